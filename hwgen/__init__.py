@@ -1,0 +1,1 @@
+"""Generate hardware accelerators and check them against a compiled reference."""

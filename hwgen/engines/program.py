@@ -1,0 +1,53 @@
+"""What every engine offers once it has a netlist."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from hwgen.ir import Node
+from hwgen.ir.rows import Rows
+
+
+class Failure(NamedTuple):
+    """A requirement that did not hold: how often, and the lowest lane of the first cycle."""
+
+    requirement: Node
+    cycle: int
+    lane: int
+    times: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    outputs: list[Rows]
+    failures: list[Failure]
+    """One for each REQUIRE node that failed. A failure does not stop the run."""
+
+
+class Simulation(Protocol):
+    """Lanes that keep their state between calls. It starts as the design is after power-up."""
+
+    def step(self, cycles: int, inputs: Sequence[Rows], reset: Rows) -> Outcome:
+        """Holds one row of inputs for `cycles` clock edges, at least one.
+
+        Gives one row of outputs, from just before the last edge. A failure's cycle is the clock
+        cycle since the start, whatever the requirement's latency.
+        """
+
+
+class Program(Protocol):
+    """A netlist that is ready to run. Inputs and outputs are in the order of its ports."""
+
+    def run(
+        self, cycles: int, lanes: int, inputs: Sequence[Rows], reset: Rows, first_lane: int = 0
+    ) -> Outcome:
+        """Runs from power-up. Output row t is what the ports show at clock cycle t + latency.
+
+        Past the last input row, the inputs hold and reset is low. A requirement counts, as of
+        row t, at clock cycle t + its own latency, for the rows given only. `reset` has one
+        byte a row. Lanes are numbered from `first_lane`, for LANE and for failures.
+        """
+
+    def start(self, lanes: int) -> Simulation: ...

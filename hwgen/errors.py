@@ -1,0 +1,147 @@
+"""The errors that hwgen raises, and the user's source line that they point to."""
+
+from __future__ import annotations
+
+import difflib
+import linecache
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """A line of a user's file."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        relative = os.path.relpath(self.file)
+        return f"{self.file if relative.startswith(os.pardir) else relative}:{self.line}"
+
+    @property
+    def text(self) -> str:
+        return linecache.getline(self.file, self.line).strip()
+
+
+@cache
+def is_user_file(file: str) -> bool:
+    """Whether a frame in this file is the user's, and not hwgen's or a library's."""
+    libraries = (_PACKAGE, os.path.dirname(os.__file__) + os.sep, "<frozen", "<string>")
+    installed = f"{os.sep}site-packages{os.sep}"
+    if installed in file:
+        return not file.startswith(_PACKAGE) and f"{installed}numpy{os.sep}" not in file
+    return not file.startswith(libraries)
+
+
+_location = cache(Location)
+
+
+def here() -> Location | None:
+    """The innermost line of user code on the stack."""
+    frame: Any = sys._getframe(1)
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if is_user_file(file):
+            return _location(file, frame.f_lineno)
+        frame = frame.f_back
+    return None
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A hint for a misspelt name: the nearest known one, or all of them."""
+    names = list(known)
+    by_lower = {other.lower(): other for other in names}
+    for near in difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.5):
+        return f"did you mean {by_lower[near]!r}?"
+    return f"choose from {', '.join(names)}" if names else "there are none"
+
+
+class HwgenError(Exception):
+    """Something that the user can mend. It prints as place, message, source line and hint."""
+
+    def __init__(
+        self, message: str, *, hint: str | None = None, where: Location | None = None
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+        self.where = where
+
+    def __str__(self) -> str:
+        lines = [f"{self.where}: {self.message}" if self.where else self.message]
+        if self.where and self.where.text:
+            lines.append(f"    {self.where.text}")
+        if self.hint:
+            lines.append(f"  hint: {self.hint}")
+        return "\n".join(lines)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Subclasses take keyword-only arguments, which Exception's own pickling would drop.
+        return Exception.__new__, (type(self), self.message), self.__dict__
+
+
+class DesignError(HwgenError):
+    """The design is wrong. Unless told where, it points to the user's current line."""
+
+    def __init__(
+        self, message: str, *, hint: str | None = None, where: Location | None = None
+    ) -> None:
+        super().__init__(message, hint=hint, where=where or here())
+
+
+class InputError(HwgenError):
+    """A value, shape, option or file given to hwgen is wrong."""
+
+
+class ToolError(HwgenError):
+    """An outside program, library or device is missing or failed."""
+
+
+class LaunchError(HwgenError):
+    """A run failed: a requirement did not hold, or the device reported a fault."""
+
+
+class Mismatch(HwgenError):
+    """An implementation differs from its reference. The mappings are by port name."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        implementation: str,
+        inputs: Mapping[str, Any],
+        expected: Mapping[str, Any],
+        actual: Mapping[str, Any],
+        cycle: int = 0,
+        seed: int | None = None,
+        count: int | None = None,
+        hint: str | None = None,
+        where: Location | None = None,
+    ) -> None:
+        super().__init__(message, hint=hint, where=where)
+        self.implementation = implementation
+        self.inputs = dict(inputs)
+        self.expected = dict(expected)
+        self.actual = dict(actual)
+        self.cycle = cycle
+        self.seed = seed
+        self.count = count
+
+    def __str__(self) -> str:
+        lines = [f"{self.where}: {self.message}" if self.where else self.message]
+        rows = {"inputs": self.inputs, "expected": self.expected, "actual": self.actual}
+        for title, values in rows.items():
+            shown = ", ".join(f"{name}={value}" for name, value in values.items())
+            lines.append(f"  {title + ':':<10}{shown or 'none'}")
+        seed = "" if self.seed is None else f", seed {self.seed}"
+        lines.append(f"  at cycle {self.cycle}{seed}")
+        if self.hint:
+            lines.append(f"  hint: {self.hint}")
+        return "\n".join(lines)

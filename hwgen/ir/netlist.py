@@ -1,0 +1,170 @@
+"""The immutable netlist: nodes, ports, and what the structural operations carry."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hwgen.errors import Location
+from hwgen.ir import ops
+from hwgen.ir.interval import Interval, span
+from hwgen.ir.ops import Op
+
+MAX_SCALAR_BITS = 65_536
+MAX_OPERATIONS = 5_000_000
+MAX_MEMORY_BITS = 1 << 30
+MAX_DEPTH = 200
+
+
+class Node(NamedTuple):
+    """One operation. Its width is at least 1, except where it has no value of its own."""
+
+    op: Op
+    width: int
+    signed: bool = False
+    args: tuple[int, ...] = ()
+    attr: Any = None
+    name: str | None = None
+    where: Location | None = None
+
+    @property
+    def span(self) -> Interval:
+        return span(self.width, self.signed)
+
+
+class Field(NamedTuple):
+    """One scalar of a port. It may have no bits, and is then always zero."""
+
+    width: int
+    signed: bool = False
+    lsb: int = 0
+    """Where it starts in the port's packed Verilog vector."""
+    path: str = ""
+    """Where it is in the port's type, such as `_2_re`."""
+
+    @property
+    def size(self) -> int:
+        """The bytes that hold it in an engine's row: 1, 2, 4 or a multiple of 8."""
+        return next((n for n in (1, 2, 4) if self.width <= 8 * n), -(-self.width // 64) * 8)
+
+
+@dataclass(frozen=True)
+class Port:
+    """A named list of scalars: arrays and structs are already taken apart."""
+
+    name: str
+    fields: tuple[Field, ...]
+    aggregate: bool = False
+
+    @cached_property
+    def width(self) -> int:
+        return sum(f.width for f in self.fields)
+
+    @cached_property
+    def size(self) -> int:
+        """The bytes of one row: its fields in order, little-endian, sign-extended, unpadded."""
+        return sum(f.size for f in self.fields)
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """A memory's size, and its first words at power-up. The rest are zero."""
+
+    depth: int
+    init: tuple[int, ...] = ()
+
+
+class Requirement(NamedTuple):
+    message: str
+    latency: int = 0
+    """How many cycles after an input row the check on that row is made."""
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    netlist: Netlist
+    latency: int = 0
+    """How many cycles after its parent's inputs its own arrive."""
+
+
+@dataclass(frozen=True)
+class Extern:
+    """How to instantiate a block that hwgen does not generate. The pins are optional."""
+
+    files: tuple[Path, ...] = ()
+    parameters: tuple[tuple[str, int | bool | float | str], ...] = ()
+    clock: str | None = None
+    reset: str | None = None
+    reset_n: str | None = None
+    enable: str | None = None
+    """Tied high."""
+    modelled: bool = True
+    """Whether the netlist's nodes are its model, with the latency. Otherwise it has none."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Netlist:
+    """One module. Equal modules of a design share one object, so compare them by identity.
+
+    Arguments come before the node that uses them, except that those of a REG, a MEMORY or an
+    INSTANCE in a feedback loop may come later. A flat netlist has no INSTANCE.
+    """
+
+    name: str
+    """The class's name, or an extern's Verilog name. Several netlists may have the same."""
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    nodes: tuple[Node, ...] = ()
+    results: tuple[int, ...] = ()
+    """The node that drives each of `output_fields`. Its value is within the field's range."""
+    latency: int = 0
+    clocked: bool = False
+    """Whether it has `clk` and `rst`."""
+    extern: Extern | None = None
+    implementation: str = "reference"
+    doc: str = ""
+    parameters: tuple[tuple[str, str], ...] = ()
+    """Each parameter's name and a short text of its value, for comments and reports."""
+    where: Location | None = field(default=None)
+
+    @cached_property
+    def input_fields(self) -> tuple[Field, ...]:
+        return tuple(f for port in self.inputs for f in port.fields)
+
+    @cached_property
+    def output_fields(self) -> tuple[Field, ...]:
+        return tuple(f for port in self.outputs for f in port.fields)
+
+    @cached_property
+    def instances(self) -> tuple[Node, ...]:
+        return tuple(node for node in self.nodes if node.op is ops.INSTANCE)
+
+    def modules(self, *, models: bool = True) -> Iterator[Netlist]:
+        """Each distinct module once, children first; without `models`, none inside an extern."""
+        seen: set[Netlist] = set()
+        stack = [(self, False)]
+        while stack:
+            netlist, expanded = stack.pop()
+            if expanded:
+                yield netlist
+            elif netlist not in seen:
+                seen.add(netlist)
+                stack.append((netlist, True))
+                if models or netlist.extern is None:
+                    stack += [(node.attr.netlist, False) for node in reversed(netlist.instances)]
+
+    def __repr__(self) -> str:
+        return f"<Netlist {self.name}: {len(self.nodes)} nodes, latency {self.latency}>"
+
+    def __str__(self) -> str:
+        """One line a node: `%2: u9 = add %0 %1`."""
+        lines = []
+        for index, node in enumerate(self.nodes):
+            words = [f"%{index}: {'s' if node.signed else 'u'}{node.width} = {node.op.name}"]
+            words += [f"%{arg}" for arg in node.args]
+            words += [] if node.attr is None else [repr(node.attr)]
+            lines.append(" ".join(words) + (f"  # {node.name}" if node.name else ""))
+        return "\n".join([*lines, " ".join(["return", *(f"%{r}" for r in self.results)])])
