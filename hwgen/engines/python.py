@@ -83,7 +83,7 @@ class Lane:
 
 
 def _row(rows: Rows, cycle: int, lane: int) -> bytes:
-    return rows[min(cycle, rows.shape[0] - 1), min(lane, rows.shape[1] - 1)].tobytes()
+    return bytes(rows[min(cycle, rows.shape[0] - 1), min(lane, rows.shape[1] - 1)])
 
 
 class PythonProgram:

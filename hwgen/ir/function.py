@@ -15,14 +15,14 @@ class Parameter(NamedTuple):
     width: int
     signed: bool = False
     floating: bool = False
-    count: int | None = None
-    """The length of an array."""
+    length: int | None = None
+    """How many elements an array has."""
     out: bool = False
     """Whether the function fills it."""
 
     @property
     def elements(self) -> int:
-        return 1 if self.count is None else self.count
+        return 1 if self.length is None else self.length
 
     @property
     def bits(self) -> int:

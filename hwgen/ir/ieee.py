@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-_FORMATS = {32: (np.uint32, np.float32), 64: (np.uint64, np.float64)}
+_FORMATS: dict[int, tuple[Any, Any]] = {32: (np.uint32, np.float32), 64: (np.uint64, np.float64)}
 
 
 def quiet_nan(width: int) -> int:
