@@ -1,0 +1,1 @@
+"""Finding and running programs, the cache, and writing files safely."""
