@@ -1,0 +1,54 @@
+"""Installing the outside programs from conda-forge into a per-user folder."""
+
+from __future__ import annotations
+
+import asyncio
+from pathlib import Path
+
+from filelock import FileLock
+
+from hwgen.errors import ToolError
+from hwgen.tools.programs import COMPLETE, NEEDS, locate, prefix
+
+
+def missing() -> list[str]:
+    """The programs that are absent or too old."""
+    return [name for name in NEEDS if locate(name) is None]
+
+
+def _specs(folder: Path) -> list[str]:
+    """All that the folder must hold, since an installation removes whatever it is not asked for."""
+    specs = {
+        f"{need.package}>={need.oldest}"
+        for name, need in NEEDS.items()
+        if (found := locate(name)) is None or found.path.is_relative_to(folder)
+    }
+    return sorted(specs)
+
+
+async def _fetch(specs: list[str], folder: Path, progress: bool) -> None:
+    import rattler
+
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], specs, virtual_packages=machine)
+    await rattler.install(records, folder, show_progress=progress)
+
+
+def install(progress: bool = False) -> list[str]:
+    """Installs the missing programs, and returns their names."""
+    folder = prefix()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".lock"):
+            names = missing()
+            if names:
+                specs = _specs(folder)
+                (folder / COMPLETE).unlink(missing_ok=True)
+                asyncio.run(_fetch(specs, folder, progress))
+                (folder / COMPLETE).touch()
+    except Exception as error:  # rattler's errors have no common base
+        raise ToolError(
+            f"installing into {folder} failed: {error}",
+            hint="it needs to reach conda-forge and 2 GB of disk; HWGEN_TOOLS names another folder",
+        ) from error
+    return names

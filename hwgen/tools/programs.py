@@ -1,0 +1,150 @@
+"""Finding outside programs, and running them so that none outlives its caller."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hwgen.errors import ToolError
+
+Arguments = Sequence[str | os.PathLike[str]]
+
+
+class Need(NamedTuple):
+    """What hwgen asks of a program."""
+
+    package: str
+    """Its conda-forge package."""
+    oldest: str
+    flag: str = "--version"
+    aliases: tuple[str, ...] = ()
+
+
+NEEDS = {
+    "verilator": Need("verilator", "5.036"),
+    "iverilog": Need("iverilog", "12.0", "-V"),
+    "vvp": Need("iverilog", "12.0", "-V"),
+    "yosys": Need("yosys", "0.50", "-V"),
+    "cc": Need("gcc", "11.0", aliases=("gcc", "clang")),
+    "c++": Need("gxx", "11.0", aliases=("g++", "clang++")),
+    "make": Need("make", "4.0"),
+}
+COMPLETE = ".complete"
+"""The file in `prefix()` that says that the last installation ran to its end."""
+_REPORTED_LINES = 40
+
+
+class Found(NamedTuple):
+    path: Path
+    version: str
+
+
+def prefix() -> Path:
+    """The per-user folder that `hwgen tools install` fills. HWGEN_TOOLS overrides it."""
+    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
+    return Path(os.environ.get("HWGEN_TOOLS") or data / "hwgen" / "tools").absolute()
+
+
+def _search_path() -> str:
+    # The installed folder comes last, because it holds a Python and a Perl of its own.
+    installed = [str(prefix() / "bin")] if (prefix() / COMPLETE).exists() else []
+    return os.pathsep.join([*os.get_exec_path(), *installed])
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
+
+
+@cache
+def _locate(name: str, search_path: str) -> Found | None:
+    need = NEEDS[name]
+    for folder in search_path.split(os.pathsep):
+        for alias in (name, *need.aliases):
+            if path := shutil.which(alias, path=folder):
+                said = run([path, need.flag], what=f"asking {name} for its version", check=False)
+                version = re.search(r"(?<![\w.-])\d+(\.\d+)+", said.stdout + said.stderr)
+                if version and _numbers(version[0]) >= _numbers(need.oldest):
+                    return Found(Path(path).absolute(), version[0])
+    return None
+
+
+def locate(name: str) -> Found | None:
+    """The first copy that is new enough: on PATH, else among those installed."""
+    return _locate(name, _search_path())
+
+
+def _require(name: str) -> Found:
+    if found := locate(name):
+        return found
+    raise ToolError(
+        f"{name} {NEEDS[name].oldest} or newer was not found",
+        hint="`hwgen tools install` fetches it from conda-forge",
+    )
+
+
+def find(name: str) -> Path:
+    """The path of one of `NEEDS`."""
+    return _require(name).path
+
+
+def version(name: str) -> str:
+    return _require(name).version
+
+
+@contextmanager
+def started(
+    args: Arguments, *, what: str, env: Mapping[str, str] | None = None, **options: Any
+) -> Iterator[subprocess.Popen[Any]]:
+    """A running program. However the block ends, it and all its children end too."""
+    environment = {**os.environ, "PATH": _search_path(), **(env or {})}
+    try:
+        process = subprocess.Popen(args, env=environment, process_group=0, **options)
+    except OSError as error:
+        raise ToolError(f"{what} failed: {error}") from None
+    with process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def failure(what: str, output: str) -> ToolError:
+    """The error for a program that failed, with the start and the end of what it said."""
+    lines = output.strip().splitlines()
+    half = _REPORTED_LINES // 2
+    if len(lines) > _REPORTED_LINES:
+        lines[half:-half] = ["..."]
+    return ToolError("\n    ".join([f"{what} failed", *lines]))
+
+
+def run(
+    args: Arguments,
+    *,
+    what: str,
+    cwd: Path | None = None,
+    check: bool = True,
+    timeout: float | None = None,
+    env: Mapping[str, str] | None = None,
+) -> subprocess.CompletedProcess[str]:
+    """Runs a program to its end. `what` completes "... failed"; `env` adds to the environment."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with started(
+        args, what=what, env=env, cwd=cwd, encoding="utf-8", errors="replace", **pipes
+    ) as process:
+        try:
+            stdout, stderr = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            raise ToolError(f"{what} took more than {timeout:g} s") from None
+    if check and process.returncode:
+        raise failure(what, stdout + stderr)
+    return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
