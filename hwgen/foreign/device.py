@@ -1,0 +1,152 @@
+"""Compiling a declared function for an NVIDIA GPU, with NVRTC and no driver."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hwgen.errors import DesignError, ToolError
+from hwgen.foreign import glue, host, names, sources
+from hwgen.foreign.prototypes import identity, is_prebuilt
+from hwgen.foreign.refusals import differing, undefined
+from hwgen.foreign.sources import Source
+from hwgen.ir import Function
+from hwgen.tools import cache
+
+_HEADERS = Path(__file__).with_name("include")
+"""NVRTC has no standard library, so hwgen brings the parts that models use."""
+_PROVIDED = {"vprintf", "malloc", "free", "__assertfail"}
+_FLOAT_FLAGS = {"-ffp-contract=fast": "--fmad=true", "-ffast-math": "--use_fast_math"}
+
+
+@dataclass(frozen=True)
+class DeviceCode:
+    """A device function. Its symbol changes with anything that its code depends on."""
+
+    symbol: str
+    ptx: bytes
+    """For nvJitLink, as `InputType.PTX`. It exports only `symbol`, and has no final NUL."""
+
+
+def device_code(function: Function, arch: str | int) -> DeviceCode:
+    """`arch` is a compute capability, as "sm_90" or 90."""
+    if is_prebuilt(function):
+        raise DesignError(
+            f"{function.name} comes from the object file {function.file}, "
+            "which runs on the host only: the cuda engine cannot call it",
+            hint='give its C or C++ source, or use engine="cpu"',
+            where=function.where,
+        )
+    nvrtc = _nvrtc()
+    source = sources.source_of(function)
+    folders = list(_values(source.flags, "-iquote", "-I", "-isystem"))
+    forced = list(_values(source.flags, "-include"))
+    options = [
+        f"-arch=compute_{str(arch).rpartition('_')[2]}",
+        *("-rdc=true", "-default-device", "--device-int128", "-w"),
+        *_translated(source),
+        *(f"-I{folder}" for folder in [*folders, _HEADERS]),
+        *(f"--pre-include={file}" for file in [_HEADERS / "builtins.h", glue.PRELUDE, *forced]),
+    ]
+    read = [*_reachable(source, folders), glue.PRELUDE, *sorted(_HEADERS.iterdir())]
+    contents = [part for file in read for part in (os.fsencode(file), file.read_bytes())]
+    draft = glue.batch_entry(function, "hwgen_entry", "c++")
+    key = cache.digest([str(nvrtc.nvrtcVersion()), identity(function), draft, *options, *contents])
+    symbol = f"hwgen_{names.parse(function.name).word}_{key[:16]}"
+
+    def make(folder: Path) -> None:
+        entry = glue.batch_entry(function, symbol, "c++")
+        ptx = _compile(function, source, entry, options)
+        (folder / "function.ptx").write_bytes(_sealed(function, source, ptx, symbol))
+
+    return DeviceCode(symbol, (cache.entry("c-device", [key], make) / "function.ptx").read_bytes())
+
+
+def _nvrtc() -> Any:
+    try:
+        from cuda.bindings import nvrtc
+
+        nvrtc.nvrtcVersion()
+    except (ImportError, RuntimeError) as error:
+        raise ToolError(
+            f"C functions on a GPU need NVRTC: {error}", hint="pip install 'hwgen[cuda]'"
+        ) from None
+    return nvrtc
+
+
+def _values(flags: Sequence[str], *options: str) -> Iterator[str]:
+    """The values of some options, whether they are joined to them or follow them."""
+    remaining = iter(flags)
+    for flag in remaining:
+        for option in options:
+            if flag.startswith(option):
+                yield flag.removeprefix(option) or next(remaining, "")
+
+
+def _translated(source: Source) -> list[str]:
+    """NVRTC's form of those of the user's flags that mean something on a GPU."""
+    flags = source.flags
+    standards = re.findall(r"^-std=\w+(\+\+(?:11|14|17))$", "\n".join(flags), re.MULTILINE)
+    floats = [_FLOAT_FLAGS[flag] for flag in _FLOAT_FLAGS if flag in flags]
+    return [
+        f"-std=c{standards[-1] if standards else '++20'}",
+        *(floats or ["--fmad=false"]),
+        *(["-DHWGEN_C"] if source.language == "c" else []),
+        *(f"{option}{value}" for option in ("-D", "-U") for value in _values(flags, option)),
+    ]
+
+
+def _reachable(source: Source, folders: Sequence[str]) -> list[Path]:
+    """Every file that a source may include.
+
+    NVRTC does not say which it read, so any quoted name of a file counts, even in a macro.
+    """
+    flags = os.fsencode(" ".join(f'{flag} "{flag}"' for flag in source.flags))
+    found: dict[Path, None] = {source.path: None}
+    pending = [(source.path.parent, source.path.read_bytes() + flags)]
+    while pending:
+        near, text = pending.pop()
+        quoted = re.findall(rb'"(?=([^"\n\0]{1,255})")|<([^<>\n\0]{1,255})>', text)
+        for name in sorted({os.fsdecode(a or b) for a, b in quoted}):
+            for path in [folder / name for folder in (near, *map(Path, folders))]:
+                if os.path.isfile(path) and path.resolve() not in found:
+                    found[path.resolve()] = None
+                    pending.append((path.parent, path.read_bytes()))
+    return list(found)
+
+
+def _compile(function: Function, source: Source, entry: str, options: Sequence[str]) -> bytes:
+    nvrtc = _nvrtc()
+    text = source.path.read_bytes() + b'\n\n#line 1 "<hwgen>"\n' + entry.encode()
+    _, program = nvrtc.nvrtcCreateProgram(text, os.fsencode(source.path), 0, [], [])
+
+    def fetch(size: Any, content: Any) -> bytes:
+        buffer = bytearray(size(program)[1])
+        content(program, buffer)
+        return bytes(buffer).rstrip(b"\0")
+
+    try:
+        (failed,) = nvrtc.nvrtcCompileProgram(program, len(options), [*map(os.fsencode, options)])
+        if not failed:
+            return fetch(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)
+        log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog).decode(errors="replace")
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
+    host.check(function)  # the host's compiler, if there is one, can say more about most mistakes
+    if glue.MISMATCH in log.partition("\n")[0]:
+        raise differing(function, source, [])
+    error = source.error(function, f"does not compile for the GPU, for {function.name}", log)
+    error.hint = 'NVRTC compiles it as C++, with few standard headers; engine="cpu" can run it'
+    raise error
+
+
+def _sealed(function: Function, source: Source, ptx: bytes, symbol: str) -> bytes:
+    """PTX that exports only one symbol, and so links beside any other."""
+    needed = re.findall(r"^\.extern (?:\.func(?:\s*\(.*?\))?|.*\.\w+)\s+(\w+)", ptx.decode(), re.M)
+    if absent := [names.demangle(name) for name in needed if name not in _PROVIDED]:
+        raise undefined(function, source, absent)
+    return re.sub(rb"(?m)^\.(visible|weak|common) (?!.*\b%b\b)" % symbol.encode(), b"", ptx)

@@ -1,0 +1,221 @@
+"""Compiling declared functions for this processor, and calling them."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import re
+import shutil
+import tempfile
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from hwgen.errors import HwgenError, ToolError
+from hwgen.foreign import diagnosis, glue, names, objects, sources
+from hwgen.foreign.prototypes import identity, is_prebuilt
+from hwgen.foreign.refusals import undefined
+from hwgen.foreign.sources import Source, Stamps
+from hwgen.ir import Function
+from hwgen.tools import cache, programs
+
+_OBJECT = "functions.o"
+_LIBRARY = "functions.so"
+_ELEMENTS: dict[int, Any] = {
+    8: ctypes.c_uint8,
+    16: ctypes.c_uint16,
+    32: ctypes.c_uint32,
+    64: ctypes.c_uint64,
+}
+
+
+@dataclass(frozen=True)
+class DpiCode:
+    """The C side of a DPI import: the inputs, then the results as `output` arguments."""
+
+    symbol: str
+    objects: tuple[Path, ...]
+
+
+@dataclass(frozen=True)
+class HostCode:
+    """An entry point. Its symbol changes with anything that its code depends on."""
+
+    symbol: str
+    objects: tuple[Path, ...]
+    """Position-independent, for the C++ compiler to link. Functions may share one."""
+
+    @property
+    def address(self) -> int:
+        """Where it is in this process. It stays there."""
+        return ctypes.cast(self.entry, ctypes.c_void_p).value or 0
+
+    @cached_property
+    def entry(self) -> Any:
+        entry = _load(self.objects[0].with_name(_LIBRARY))[self.symbol]
+        entry.restype = None
+        return entry
+
+
+@dataclass(frozen=True)
+class _Built:
+    code: HostCode
+    watched: Stamps
+    environment: tuple[str | None, ...]
+
+    @property
+    def is_fresh(self) -> bool:
+        return self.environment == _environment() and sources.unchanged(self.watched)
+
+
+_lock = threading.RLock()
+_declared: dict[tuple[object, ...], set[Function]] = {}
+_built: dict[Function, _Built] = {}
+_libraries: dict[str, ctypes.CDLL] = {}
+
+
+def _environment() -> tuple[str | None, ...]:
+    return tuple(map(os.environ.get, ("PATH", "CPATH", "HWGEN_CACHE")))
+
+
+def _origin(function: Function) -> tuple[object, ...]:
+    return function.source, function.file, function.flags
+
+
+def declare(function: Function) -> None:
+    """Notes a function, so that it is compiled together with the others of its source."""
+    with _lock:
+        _declared.setdefault(_origin(function), set()).add(function)
+
+
+def check(function: Function) -> None:
+    """Refuses a declaration that its source does not bear out.
+
+    A machine that only runs the GPU engine needs no host compiler: `device_code` checks too.
+    """
+    if sources.has_compiler():
+        host_code(function)
+
+
+def host_code(function: Function) -> HostCode:
+    with _lock:
+        if not _is_built(function):
+            _build_with_others(function)
+        return _built[function].code
+
+
+def dpi_code(function: Function) -> DpiCode:
+    code = host_code(function)
+    return DpiCode(f"{code.symbol}_dpi", code.objects)
+
+
+def call(function: Function, args: Sequence[int]) -> list[int]:
+    """One call, on the elements of the inputs. Each result is its C type's unsigned bits."""
+    remaining = iter(args)
+    inputs = [
+        (_ELEMENTS[p.bits] * p.elements)(*islice(remaining, p.elements)) for p in function.inputs
+    ]
+    outputs = [(_ELEMENTS[p.bits] * p.elements)() for p in function.outputs]
+    host_code(function).entry(ctypes.c_int64(1), *inputs, *outputs)
+    return [element for output in outputs for element in output]
+
+
+def _is_built(function: Function) -> bool:
+    return function in _built and _built[function].is_fresh
+
+
+def _build_with_others(function: Function) -> None:
+    source = sources.source_of(function)
+    declared = _declared.get(_origin(function), set())
+    others = {other for other in declared if other != function and not _is_built(other)}
+    if others:
+        try:
+            return _build([function, *others], source)
+        except HwgenError:
+            declared.clear()  # one of them is wrong, and each must answer only for itself
+    _build([function], source)
+
+
+def _build(functions: list[Function], source: Source) -> None:
+    """Compiles functions of one source. An error speaks of the first."""
+    first = functions[0]
+    content, watched = sources.fingerprint(source, first)
+    functions = sorted(functions, key=identity)
+    stems = [
+        f"hwgen_{names.parse(function.name).word}_{index}"
+        for index, function in enumerate(functions)
+    ]
+    # The glue is part of the key, and the key is part of each symbol in the glue.
+    draft = _glue(functions, stems, source)
+    key = cache.digest([content, draft, *map(identity, functions), glue.PRELUDE.read_bytes()])
+    symbols = [f"{stem}_{key[:16]}" for stem in stems]
+
+    def make(folder: Path) -> None:
+        _compile(first, functions, symbols, source, folder)
+        if not sources.unchanged(watched):
+            raise ToolError(f"{source.title} changed while it was compiled", hint="run it again")
+
+    compiled = cache.entry("c-host", [key], make) / _OBJECT
+    kept = watched + sources.stamps([compiled, compiled.with_name(_LIBRARY)])
+    for function, symbol in zip(functions, symbols):
+        _built[function] = _Built(HostCode(symbol, (compiled,)), kept, _environment())
+
+
+def _glue(functions: Sequence[Function], symbols: Sequence[str], source: Source) -> str:
+    parts = ["#pragma GCC system_header\n#pragma GCC visibility push(default)\n"]
+    for function, symbol in zip(functions, symbols):
+        if is_prebuilt(function):
+            parts.append(objects.prebuilt_prototype(function, source, f"{symbol}_prebuilt"))
+            function = replace(function, name=f"{symbol}_prebuilt")
+        parts.append(glue.batch_entry(function, symbol, source.language))
+        parts.append(glue.dpi_entry(function, f"{symbol}_dpi", symbol, source.language))
+    return "".join(parts)
+
+
+def _compile(
+    first: Function,
+    functions: Sequence[Function],
+    symbols: Sequence[str],
+    source: Source,
+    folder: Path,
+) -> None:
+    text, raw = folder / "glue.h", folder / "glue.o"
+    text.write_text(_glue(functions, symbols, source))
+    prebuilt = [source.path] if is_prebuilt(first) else []
+    parts = [glue.PRELUDE] * (source.language == "c++") + [source.path] * (not prebuilt) + [text]
+    options = [option for part in parts for option in ("-include", str(part))]
+    if first.source is not None or first.file is not None:
+        # A model may well be called `round` or `sqrtf`, and must not give way to the compiler's.
+        options += [f"-fno-builtin-{names.parse(function.name).word}" for function in functions]
+    compiled = source.compile(*options, "-c", os.devnull, "-o", raw)
+    if compiled.returncode and len(functions) == 1 and not prebuilt:
+        raise diagnosis.explain(first, source, compiled.stderr)
+    if compiled.returncode:
+        raise source.error(first, "does not compile", compiled.stderr)
+    entries = [entry for symbol in symbols for entry in (symbol, f"{symbol}_dpi")]
+    objects.seal(source, [raw, *prebuilt], entries, folder / _OBJECT)
+    raw.unlink()
+    linking = ["-shared", "-Wl,--no-undefined", _OBJECT, "-lm", "-o", _LIBRARY]
+    what = f"linking {source.title}"
+    linked = programs.run([source.compiler, *linking], what=what, cwd=folder, check=False)
+    if absent := re.findall(r"undefined reference to .(.*)'", linked.stderr):
+        raise undefined(first, source, absent)
+    if linked.returncode:
+        raise source.error(first, "does not link", linked.stderr)
+
+
+def _load(library: Path) -> ctypes.CDLL:
+    # Damage to a mapped file would crash this process, so it maps a copy that has no name.
+    key = library.parent.name
+    if key not in _libraries:
+        try:
+            with tempfile.NamedTemporaryFile(dir=library.parent.parent, prefix=key) as copy:
+                shutil.copyfile(library, copy.name)
+                _libraries[key] = ctypes.CDLL(copy.name)
+        except OSError as error:
+            raise ToolError(f"cannot load {library}: {error}") from None
+    return _libraries[key]

@@ -1,0 +1,2 @@
+#pragma once
+// bool is a keyword here.

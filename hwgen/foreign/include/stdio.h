@@ -1,0 +1,3 @@
+#pragma once
+// printf is built in.
+#include "stddef.h"

@@ -1,0 +1,3 @@
+#pragma once
+// abs, labs, llabs, malloc and free are built in.
+#include "stddef.h"
