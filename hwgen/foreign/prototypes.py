@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from math import isqrt
 
 from hwgen.errors import DesignError
@@ -63,19 +64,21 @@ def identity(function: Function) -> str:
     return repr((function.name, function.parameters, function.returns, function.flags))
 
 
-def check_agreement(first: Function, second: Function) -> None:
+def check_agreement(functions: Iterable[Function]) -> None:
     """Refuses two prototypes for one name in a design, unless one source may well have both."""
-    if names.parse(first.name) != names.parse(second.name) or describe(first) == describe(second):
-        return
-    if (first.source, first.file) == (second.source, second.file) and _is_checked(first):
-        return
-    place = f"at {first.where}" if first.where else "before"
-    raise DesignError(
-        f"{second.name} is declared two ways: here as {describe(second)}, "
-        f"and {place} as {describe(first)}",
-        hint="declare it once and share that, or give one of two different functions a new name",
-        where=second.where,
-    )
+    seen: dict[names.Name, list[Function]] = {}
+    for function in dict.fromkeys(functions):
+        namesakes = seen.setdefault(names.parse(function.name), [])
+        for other in namesakes:
+            together = (other.source, other.file) == (function.source, function.file)
+            if describe(other) != describe(function) and not (together and _is_checked(other)):
+                raise DesignError(
+                    f"{function.name} is declared two ways: here as {describe(function)}, "
+                    f"and at {other.where} as {describe(other)}",
+                    hint="declare it once and share that, or rename one of two different functions",
+                    where=function.where,
+                )
+        namesakes.append(function)
 
 
 def is_prebuilt(function: Function) -> bool:

@@ -247,9 +247,9 @@ def test_a_design_may_not_give_a_bare_symbol_two_prototypes(prebuilt):
     def pair(name, **origin):
         return [declared(name, [p], S32, **origin) for p in (S32, S16)]
 
-    foreign.check_agreement(*pair("ns::f", file=prebuilt / "a.o"))
+    foreign.check_agreement(pair("ns::f", file=prebuilt / "a.o"))
     with pytest.raises(DesignError, match=r"declared two ways: here as int32_t plain\(int16_t\)"):
-        foreign.check_agreement(*pair("plain", file=prebuilt / "a.o"))
+        foreign.check_agreement(pair("plain", file=prebuilt / "a.o"))
 
 
 @pytest.mark.parametrize("prefix", ["", "namespace cpp {}"], ids=["c", "c++"])
