@@ -1,0 +1,77 @@
+"""Aligned arrays, with the memory of large ones used again once nothing refers to it."""
+
+from __future__ import annotations
+
+import math
+import os
+import weakref
+from collections import deque
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwgen.engines.cpu.layout import CACHE_LINE
+from hwgen.errors import LaunchError
+
+_SMALLEST_KEPT = 1 << 17
+"""From about this size malloc asks the system for fresh pages, and a first write to those takes
+several times as long as a fast kernel does."""
+_MOST_KEPT = 1 << 30
+_MEMORY = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+_spare: deque[NDArray[np.uint8]] = deque(maxlen=64)
+
+
+def check_room(size: int, what: str) -> None:
+    """Refuses what cannot fit, which the system might grant and then kill the process for."""
+    if size > _MEMORY:
+        raise _out_of_memory(size, what)
+
+
+def _out_of_memory(size: int, what: str) -> LaunchError:
+    return LaunchError(
+        f"out of memory: {what} would take {size / 2**30:,.1f} GiB, "
+        f"and this machine has {_MEMORY / 2**30:,.1f} GiB in all",
+        hint="run fewer cycles or lanes at a time",
+    )
+
+
+def empty(shape: tuple[int, ...], what: str) -> NDArray[np.uint8]:
+    """Bytes that start on a cache line. `what` names them if there is no room."""
+    size = math.prod(shape)
+    check_room(size, what)
+    try:
+        block = _take(size + CACHE_LINE)
+    except MemoryError:
+        raise _out_of_memory(size, what) from None
+    start = -block.ctypes.data % CACHE_LINE
+    if size < _SMALLEST_KEPT:
+        return block[start : start + size].reshape(shape)
+    # NumPy makes every view refer to this array and not to the block, as a memoryview is between.
+    owner = np.frombuffer(block.data, np.uint8, size, start)
+    weakref.finalize(owner, _keep, block).atexit = False
+    return owner.reshape(shape)
+
+
+def _take(size: int) -> NDArray[np.uint8]:
+    if size >= _SMALLEST_KEPT:
+        with suppress(IndexError):  # another thread took the last
+            for _ in range(len(_spare)):
+                block = _spare.pop()
+                if size <= block.size <= size + size // 4:
+                    return block
+                _spare.appendleft(block)
+    try:
+        return np.empty(size, np.uint8)
+    except MemoryError:
+        _spare.clear()
+        return np.empty(size, np.uint8)
+
+
+def _keep(block: NDArray[np.uint8]) -> None:
+    if block.size <= _MOST_KEPT:
+        _spare.append(block)
+        with suppress(IndexError):
+            while sum(kept.size for kept in _spare.copy()) > _MOST_KEPT:
+                _spare.popleft()

@@ -1,0 +1,104 @@
+"""A netlist as one LLVM module, with the entry point that `abi.py` describes."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from hwgen.engines.cpu import machine
+from hwgen.engines.cpu.abi import ENTRY, Job
+from hwgen.engines.cpu.frame import frame
+from hwgen.engines.cpu.layout import Layout
+from hwgen.engines.cpu.schedule import schedule
+from hwgen.engines.cpu.segments import GROUP, Context, segment_function
+from hwgen.engines.llvm.circuit import Callee, Circuit
+from hwgen.engines.llvm.code import table_initializer
+from hwgen.ir import Netlist
+
+if TYPE_CHECKING:
+    from hwgen.foreign import HostCode
+
+_LARGEST_TILE = 256
+_CACHE_BYTES = 256 << 10
+"""A tile shrinks until what it works on fits this: half of a small second-level cache."""
+
+
+class Kernel:
+    """The code for a netlist's circuit: on vectors of lanes, or if `scalar` on one at a time."""
+
+    def __init__(
+        self,
+        netlist: Netlist,
+        circuit: Circuit,
+        *,
+        scalar: bool = False,
+        processor: machine.Processor | None = None,
+    ) -> None:
+        self.circuit = circuit
+        self.callees = circuit.callees
+        self.processor = processor or machine.host()
+        self._inputs = len(netlist.inputs) + 1
+        self._row_sizes = [*(p.size for p in netlist.inputs), 1, *(p.size for p in netlist.outputs)]
+        tile = 1 if scalar else _LARGEST_TILE
+        self._segments = schedule(circuit, self._row_sizes, self._inputs, tile)
+        self._layout = Layout(circuit, self._segments, self._row_sizes, tile)
+        while tile > GROUP and self.workspace_size * tile // self.tile > _CACHE_BYTES:
+            tile //= 2
+        if tile != self.tile:
+            self._layout = Layout(circuit, self._segments, self._row_sizes, tile)
+
+    @property
+    def tile(self) -> int:
+        """The most lanes that run together."""
+        return self._layout.tile
+
+    @property
+    def state_size(self) -> int:
+        return self._layout.state.size
+
+    @property
+    def workspace_size(self) -> int:
+        return self._layout.scratch.size + self.state_size
+
+    @cached_property
+    def foreign(self) -> dict[Callee, HostCode]:
+        """The user's functions that the code calls."""
+        functions = {callee: callee.function for callee in self.callees if callee.function}
+        if not functions:
+            return {}
+        from hwgen.foreign import host_code
+
+        return {callee: host_code(function) for callee, function in functions.items()}
+
+    def text(self) -> str:
+        circuit, vector_bits = self.circuit, self.processor.vector_bits
+        used = dict.fromkeys(word.attr for word in circuit.words if word.op == "table")
+        tables = {table: f"@table{number}" for number, table in enumerate(used)}
+        parts = [f"{name} = private constant {table_initializer(t)}" for t, name in tables.items()]
+        symbols = {callee: callee.symbol for callee in self.callees}
+        symbols |= {callee: code.symbol for callee, code in self.foreign.items()}
+        for symbol, callee in {symbol: callee for callee, symbol in symbols.items()}.items():
+            pointers = ", ptr" * len(callee.inputs + callee.outputs)
+            parts.append(callee.definition or f"declare void @{symbol}(i64{pointers})")
+        context = Context(
+            circuit, self._layout, self._row_sizes, self._inputs, tables, symbols, vector_bits
+        )
+        names = [f"segment{number}" for number in range(len(self._segments))]
+        parts += [segment_function(n, s, context) for n, s in zip(names, self._segments)]
+        parts += frame(context, names)
+        width = f'"prefer-vector-width"="{vector_bits}" "min-legal-vector-width"="{vector_bits}"'
+        return "\n".join([*parts, f"attributes #0 = {{ nounwind {width} }}"])
+
+    def object_code(self) -> bytes:
+        """An object file, which needs the C library and the objects of `foreign`."""
+        return machine.cached_object(self.text(), self.processor)
+
+    @cached_property
+    def entry(self) -> Callable[[Job, int, int], None]:
+        """The entry point, loaded into this process. It releases the GIL."""
+        imports = {code.symbol: code.address for code in self.foreign.values()}
+        self._library = machine.load(self.object_code(), ENTRY, imports)
+        prototype = ctypes.CFUNCTYPE(None, ctypes.POINTER(Job), ctypes.c_void_p, ctypes.c_void_p)
+        return prototype(self._library[ENTRY])

@@ -1,0 +1,89 @@
+"""Where a tile of lanes keeps its state, and the values that pass between segments."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from hwgen.engines.cpu.schedule import Kind, Segment
+from hwgen.engines.llvm.circuit import Circuit
+
+CACHE_LINE = 64
+
+
+class Arena:
+    """Hands out offsets in one block of memory."""
+
+    def __init__(self) -> None:
+        self._end = 0
+
+    @property
+    def size(self) -> int:
+        return -(-self._end // CACHE_LINE) * CACHE_LINE
+
+    def take(self, size: int) -> int:
+        alignment = min(size & -size, CACHE_LINE) or 1
+        start = -(-self._end // alignment) * alignment
+        # A loop reads the same lanes of many arrays. An odd number of lines between them keeps
+        # those out of one set of the cache.
+        self._end = start + size + (CACHE_LINE if size and size % (4 * CACHE_LINE) == 0 else 0)
+        return start
+
+
+class Layout:
+    """Each word is an array with an element for each lane. Single bits are packed."""
+
+    def __init__(
+        self, circuit: Circuit, segments: Sequence[Segment], row_sizes: Sequence[int], tile: int
+    ) -> None:
+        self.tile = tile
+        self.state, self.scratch = Arena(), Arena()
+        self.registers = [self.state.take(self.bytes(r.bits)) for r in circuit.registers]
+        self.memories = [self.state.take(m.rows * self.bytes(m.bits)) for m in circuit.memories]
+        self.rows = self.scratch.take(8 * len(row_sizes))
+        """For each port, a pointer to the tile's rows in this cycle, side by side."""
+        self.sources = self.scratch.take(8 * len(row_sizes))
+        """For each port, the row that its buffer is full of, if any."""
+        self.buffers = [self.scratch.take(size * tile) for size in row_sizes]
+        """For each port, where its rows go when they cannot be used in place."""
+        self.failed = self.scratch.take(self.bytes(1) * len(circuit.requirements))
+        arrays = [
+            sum(self.bytes(p.bits) * p.elements for p in callee.inputs + callee.outputs)
+            for callee in circuit.callees
+        ]
+        self.arguments = self.scratch.take(max(arrays, default=0))
+        """Where a call's arrays are put together."""
+        self.slots = self._slots(circuit, segments)
+
+    def bytes(self, bits: int) -> int:
+        return max(bits * self.tile // 8, 1)
+
+    def _slots(self, circuit: Circuit, segments: Sequence[Segment]) -> dict[int, int]:
+        """A place for each word that a later segment uses, reused once that is done with it."""
+        words = circuit.words
+        home = {index: k for k, segment in enumerate(segments) for index in segment.words}
+        last_user = {
+            arg: index
+            for index, k in home.items()
+            for arg in words[index].args
+            if home.get(arg, k) != k
+        }
+        slots: dict[int, int] = {}
+        free: defaultdict[int, list[int]] = defaultdict(list)
+
+        def release(index: int) -> None:
+            for arg in set(words[index].args):
+                if last_user.get(arg) == index:
+                    free[words[arg].bits].append(slots[arg])
+
+        for segment in segments:
+            for index in segment.words:
+                if segment.kind is not Kind.CALL:
+                    release(index)
+                if index in last_user:
+                    bits = words[index].bits
+                    spare = free[bits]
+                    slots[index] = spare.pop() if spare else self.scratch.take(self.bytes(bits))
+            if segment.kind is Kind.CALL:  # only now: its results may not overlap its arguments
+                release(segment.words[0])
+        return slots

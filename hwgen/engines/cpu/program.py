@@ -1,0 +1,163 @@
+"""The `Program` of the CPU engine: it picks a kernel, and shapes each run into a job."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from hwgen.engines.cpu import arrays
+from hwgen.engines.cpu.abi import Job
+from hwgen.engines.cpu.kernel import Kernel
+from hwgen.engines.cpu.launch import launch, tile_lanes
+from hwgen.engines.cpu.segments import GROUP
+from hwgen.engines.llvm.circuit import Circuit
+from hwgen.engines.llvm.lower import lower
+from hwgen.engines.program import Failure, Outcome
+from hwgen.errors import LaunchError
+from hwgen.ir import Netlist, ops
+from hwgen.ir.rows import Rows
+
+_MOST_SCALAR_LANES = 3
+_LARGEST_VECTOR_STATE = 8 << 20
+"""In bytes a lane. A tile holds a whole group of lanes, however few are in use."""
+_FOREVER = 2**63 - 1
+
+
+class CpuProgram:
+    """Kernels are compiled when a run first needs them."""
+
+    def __init__(self, netlist: Netlist, threads: int | None = None) -> None:
+        self.netlist = netlist
+        self.threads = threads or len(os.sched_getaffinity(0))
+        used = {node.op for node in netlist.nodes}
+        self._has_reset = ops.RESET in used
+        self._has_lane = ops.LANE in used
+        latencies = [node.attr.latency for node in netlist.nodes if node.op is ops.REQUIRE]
+        self._flush = max([netlist.latency, *latencies])
+        self._circuits: dict[bool, Circuit] = {}
+        self._kernels: dict[tuple[bool, bool], Kernel] = {}
+
+    def kernel(self, lanes: int, *, resets: bool = True) -> Kernel:
+        """The best kernel for that many lanes. Without `resets`, `rst` must stay low."""
+        resets &= self._has_reset
+        if resets not in self._circuits:
+            self._circuits[resets] = lower(self.netlist, resets=resets)
+        circuit = self._circuits[resets]
+        memory = sum(m.rows * m.bits // 8 for m in circuit.memories)
+        serial = circuit.stateful or self._flush or self._has_lane
+        scalar = bool(serial and lanes <= _MOST_SCALAR_LANES) or memory > _LARGEST_VECTOR_STATE
+        if (resets, scalar) not in self._kernels:
+            self._kernels[resets, scalar] = Kernel(self.netlist, circuit, scalar=scalar)
+        return self._kernels[resets, scalar]
+
+    def run(
+        self, cycles: int, lanes: int, inputs: Sequence[Rows], reset: Rows, first_lane: int = 0
+    ) -> Outcome:
+        outputs = self.empty(cycles, lanes)
+        return Outcome(outputs, self.run_into(outputs, cycles, lanes, inputs, reset, first_lane))
+
+    def run_into(
+        self,
+        outputs: Sequence[Rows | None],
+        cycles: int,
+        lanes: int,
+        inputs: Sequence[Rows],
+        reset: Rows,
+        first_lane: int = 0,
+    ) -> list[Failure]:
+        """As `run`, into the caller's rows, which may overlap nothing. None drops an output."""
+        if not cycles or not lanes:
+            return []
+        kernel = self.kernel(lanes, resets=bool(reset.any()))
+        ports = [*inputs, reset, *outputs]
+        if cycles > 1 and not (kernel.circuit.stateful or self._flush or self._has_lane):
+            # Every row is on its own, so all can be lanes of one cycle.
+            flat = _as_one_cycle(ports, cycles, lanes, kernel.tile)
+            if flat is not None:
+                failures = self._launch(kernel, 1, cycles * lanes, flat, 0)
+                return [
+                    f._replace(cycle=f.lane // lanes, lane=first_lane + f.lane % lanes)
+                    for f in failures
+                ]
+        return self._launch(kernel, cycles, lanes, ports, first_lane)
+
+    def _launch(
+        self, kernel: Kernel, cycles: int, lanes: int, ports: Sequence[Rows | None], first_lane: int
+    ) -> list[Failure]:
+        job = Job(
+            lanes=lanes,
+            first_lane=first_lane,
+            tile_lanes=tile_lanes(kernel, lanes, self.threads),
+            stop=cycles + self._flush,
+            rows=cycles,
+            first_output=self.netlist.latency,
+            aligned=1,
+        )
+        return launch(kernel, job, ports, self.threads)
+
+    def start(self, lanes: int) -> CpuSimulation:
+        return CpuSimulation(self, lanes)
+
+    def empty(self, cycles: int, lanes: int) -> list[Rows]:
+        what = f"the outputs of {cycles:,} cycles in {lanes:,} lanes"
+        sizes = [port.size for port in self.netlist.outputs]
+        arrays.check_room(cycles * lanes * sum(sizes), what)
+        return [arrays.empty((cycles, lanes, size), what) for size in sizes]
+
+
+def _as_one_cycle(
+    ports: Sequence[Rows | None], cycles: int, lanes: int, tile: int
+) -> list[Rows | None] | None:
+    """None if that needs copies of inputs, and there are enough lanes to do without."""
+    flat: list[Rows | None] = []
+    for rows in ports:
+        if rows is not None and rows.shape[:2] != (1, 1):
+            size = rows.shape[2]
+            if rows.shape[:2] != (cycles, lanes):
+                if lanes >= max(tile, 4 * GROUP):
+                    return None
+                whole = arrays.empty((cycles, lanes, size), "an input repeated in every lane")
+                np.copyto(whole, rows)
+                rows = whole
+            rows = rows.reshape(1, cycles * lanes, size)
+        flat.append(rows)
+    return flat
+
+
+class CpuSimulation:
+    def __init__(self, program: CpuProgram, lanes: int) -> None:
+        self.program = program
+        self.lanes = lanes
+        self.cycle = 0
+        self._kernel = program.kernel(lanes)
+        self._tile_lanes = tile_lanes(self._kernel, lanes, program.threads)
+        tiles = -(-lanes // self._tile_lanes)
+        self._state = arrays.empty(
+            (tiles, self._kernel.state_size), f"the state of {lanes:,} lanes"
+        )
+        self._interrupted = False
+
+    def step(self, cycles: int, inputs: Sequence[Rows], reset: Rows) -> Outcome:
+        outputs = self.program.empty(1, self.lanes)
+        stop = self.cycle + cycles
+        job = Job(stop=stop, rows=_FOREVER, first_output=stop - 1)
+        return Outcome(outputs, self.advance(job, [*inputs, reset, *outputs]))
+
+    def advance(self, job: Job, ports: Sequence[Rows | None]) -> list[Failure]:
+        """Runs a job from the kept state. The caller sets its `stop`, `rows` and `first_output`."""
+        if self._interrupted:
+            raise LaunchError(
+                "this simulation was interrupted, which left its lanes at different cycles",
+                hint="start a new one",
+            )
+        if not self.lanes:
+            return []
+        job.state, job.start = self._state.ctypes.data, self.cycle
+        job.lanes, job.tile_lanes = self.lanes, self._tile_lanes
+        self._interrupted = True
+        failures = launch(self._kernel, job, [*ports, self._state[None]], self.program.threads)
+        self._interrupted = False
+        self.cycle = job.stop
+        return failures

@@ -1,0 +1,164 @@
+"""Ordering a circuit's words, and cutting them into segments that each loop over a tile's lanes.
+
+A short loop runs from the processor's decoded-instruction cache, overlaps its iterations, and has
+the vector length that suits its own words. It also keeps the time to compile in step with size.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from hwgen.engines.llvm.circuit import Circuit
+from hwgen.engines.llvm.words import Word
+
+
+class Kind(IntEnum):
+    """How a segment goes through the lanes."""
+
+    SCALAR = 0
+    """One at a time."""
+    SLICED = 1
+    """All at once: its words are single bits, packed side by side."""
+    VECTOR = 2
+    CALL = 3
+    """It is one call and its results."""
+
+
+class Segment(NamedTuple):
+    kind: Kind
+    words: list[int]
+
+
+_SEGMENT_WORDS = {Kind.SCALAR: 400, Kind.SLICED: 400, Kind.VECTOR: 100}
+_FEWEST_SLICED = 8
+"""Less logic than this is not worth packing bits for."""
+
+
+def schedule(circuit: Circuit, row_sizes: Sequence[int], inputs: int, tile: int) -> list[Segment]:
+    """Every word but the leaves, which each segment fetches for itself."""
+    words = circuit.words
+    kinds = [_kind(word, words, row_sizes, inputs, tile) for word in words]
+    users: list[list[int]] = [[] for _ in words]
+    for index, word in enumerate(words):
+        for arg in dict.fromkeys(word.args):
+            users[arg].append(index)
+    if tile > 1:
+        for index in _sliced(words, users):
+            kinds[index] = Kind.SLICED
+    order = _order(words, kinds, users, _followers(words, users))
+    segments = []
+    for kind, group in groupby(order, kinds.__getitem__):
+        assert kind is not None
+        run = list(group)
+        if kind is Kind.CALL:
+            segments += [Segment(kind, [i, *users[i]]) for i in run if words[i].op == "call"]
+        else:
+            count = -(-len(run) // _SEGMENT_WORDS[kind])
+            cuts = [len(run) * k // count for k in range(count + 1)]
+            segments += [Segment(kind, run[a:b]) for a, b in pairwise(cuts)]
+    return segments
+
+
+def _kind(
+    word: Word, words: Sequence[Word], row_sizes: Sequence[int], inputs: int, tile: int
+) -> Kind | None:
+    op = word.op
+    if op in ("const", "lane", "state"):
+        return None
+    if op in ("call", "result"):
+        return Kind.CALL
+    if op == "input":
+        return None if tile == 1 or 8 * row_sizes[word.attr[0]] == word.bits else Kind.SCALAR
+    if tile == 1 or op in ("table", "load", "store"):
+        return Kind.SCALAR
+    if op == "output" and 8 * row_sizes[inputs + word.attr[0]] != words[word.args[0]].bits:
+        return Kind.SCALAR
+    return Kind.VECTOR
+
+
+def _sliced(words: Sequence[Word], users: list[list[int]]) -> Iterator[int]:
+    """The words of each connected piece of one-bit logic that is large enough."""
+    unseen = {
+        index
+        for index, word in enumerate(words)
+        if word.bits <= 1
+        and (word.args or word.op == "state")
+        and all([words[arg].bits == 1 for arg in word.args])
+    }
+    while unseen:
+        piece = [unseen.pop()]
+        for index in piece:
+            near = unseen.intersection([*words[index].args, *users[index]])
+            unseen -= near
+            piece += near
+        if len(piece) >= _FEWEST_SLICED:
+            yield from (index for index in piece if words[index].args)
+
+
+def _followers(words: Sequence[Word], users: list[list[int]]) -> list[list[int]]:
+    """What must come after each word: its users, and whatever overwrites what it reads."""
+    followers = [list(group) for group in users]
+    readers: dict[tuple[str, int], list[int]] = {}
+    for index, word in enumerate(words):
+        earlier: Sequence[int] = ()
+        if word.op == "state":
+            readers["state", word.attr] = users[index]
+        elif word.op == "load":
+            readers.setdefault(("load", word.attr), []).append(index)
+        elif word.op == "commit":
+            earlier = readers["state", word.attr]
+        elif word.op == "store":
+            earlier = readers["load", word.attr[0]]
+            readers["load", word.attr[0]] = [index]
+        for reader in earlier:
+            followers[reader].append(index)
+    return followers
+
+
+def _order(
+    words: Sequence[Word],
+    kinds: Sequence[Kind | None],
+    users: list[list[int]],
+    followers: list[list[int]],
+) -> list[int]:
+    """Few changes of kind, and few values alive at once.
+
+    Each word goes in the last run of its kind that comes before its followers, and runs keep the
+    source's order. But a word that ends a value's life goes as soon as it can.
+    """
+    phases = [0] * len(words)
+    waiting = Counter[int]()
+    scheduled = []
+    for index in reversed(range(len(words))):
+        kind = kinds[index]
+        if kind is not None:
+            latest = max([phases[follower] for follower in followers[index]], default=0)
+            phases[index] = latest + (kind - latest) % len(Kind)
+            waiting.update(followers[index])
+            scheduled.append(index)
+    unused = [set(group) for group in users]
+    order: list[int] = []
+    done: set[int] = set()
+    for first in sorted(reversed(scheduled), key=phases.__getitem__, reverse=True):
+        stack = [first]
+        while stack:
+            index = stack.pop()
+            if index in done:
+                continue
+            done.add(index)
+            order.append(index)
+            ready = []
+            for follower in followers[index]:
+                waiting[follower] -= 1
+                if len(unused[index]) == 1 or not words[follower].bits:
+                    ready.append(follower)
+            for arg in words[index].args:
+                unused[arg].discard(index)
+                if len(unused[arg]) == 1:
+                    ready += unused[arg]
+            stack += [i for i in ready if not waiting[i] and kinds[i] is kinds[index]]
+    return order

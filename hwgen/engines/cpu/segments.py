@@ -1,0 +1,269 @@
+"""Each segment as an LLVM function that loops over the lanes of a tile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from hwgen.engines.cpu.layout import Layout
+from hwgen.engines.cpu.schedule import Kind, Segment
+from hwgen.engines.llvm.circuit import Callee, Circuit, Table
+from hwgen.engines.llvm.code import Code, Operand
+from hwgen.engines.llvm.instructions import Instructions
+from hwgen.engines.llvm.words import Word
+from hwgen.ir import Parameter
+
+GROUP = 32
+"""Segments work on whole groups of this many lanes, even where fewer are in use."""
+
+PARAMETERS = "ptr noalias %state, ptr noalias %scratch, i64 %count, i64 %lane"
+"""`count` lanes are in use, numbered from `lane`."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What all the segments of a kernel share."""
+
+    circuit: Circuit
+    layout: Layout
+    row_sizes: Sequence[int]
+    inputs: int
+    """How many of the ports are inputs, `rst` included."""
+    tables: Mapping[Table, str]
+    symbols: Mapping[Callee, str]
+    vector_bits: int
+
+
+def segment_function(name: str, segment: Segment, context: Context) -> str:
+    f = Code(f"internal void @{name}({PARAMETERS}) #0")
+    words, tile = context.circuit.words, context.layout.tile
+    used = [words[i] for index in segment.words for i in (index, *words[index].args)]
+    ports = {_port(word, context) for word in used if word.op in ("input", "output")}
+    table = f.at("%scratch", context.layout.rows)
+    rows = {port: f.load(f.at(table, port, "ptr"), "ptr") for port in sorted(ports)}
+    if segment.kind is Kind.CALL:
+        _Pass(f, context, rows, 1, 0).call(segment.words)
+    elif tile == 1:
+        _Pass(f, context, rows, 1, 0).run(segment.words)
+    elif segment.kind is Kind.SLICED:
+        lanes = min(tile, context.vector_bits)
+        with f.loop(0, tile, lanes) as first:
+            _SlicedPass(f, context, rows, lanes, first).run(segment.words)
+    else:
+        scalar = segment.kind is Kind.SCALAR
+        lanes = 1 if scalar else _vector_lanes([words[i] for i in segment.words], context)
+        repeats = next((n for n in (8, 4, 2) if n * len(segment.words) <= 16), 1)
+        repeats = min(repeats, GROUP // lanes)
+        stop = f.i64("and", f.i64("add", "%count", GROUP - 1), -GROUP)
+        with f.loop(0, stop, lanes * repeats) as counter:
+            # LLVM's strength reduction is slow on so many addresses, and cannot see through this.
+            first = f.let(f"freeze i64 {counter}")
+            for k in range(repeats):
+                start = f.i64("add nuw nsw", first, k * lanes)
+                _Pass(f, context, rows, lanes, start).run(segment.words)
+    return f.end()
+
+
+def _port(word: Word, context: Context) -> int:
+    port: int = word.attr[0]
+    return port + context.inputs if word.op == "output" else port
+
+
+def _vector_lanes(segment: Sequence[Word], context: Context) -> int:
+    """The number of lanes at a time that wastes least."""
+    words, register = context.circuit.words, context.vector_bits
+    sizes = [max(word.bits, *[words[arg].bits for arg in word.args], 8) for word in segment]
+
+    def cost(lanes: int) -> float:
+        # Words that take many registers each make others spill.
+        registers = [max(size * lanes // register, 1) for size in sizes]
+        return sum([n * (1 + 0.1 * max(n - 2, 0)) + 0.1 for n in registers]) / lanes
+
+    return min((8, 16, 32), key=cost)
+
+
+class _Pass:
+    """Prints words once, for `lanes` lanes that start at `first`."""
+
+    def __init__(
+        self, f: Code, context: Context, rows: Mapping[int, str], lanes: int, first: Operand
+    ) -> None:
+        self.f = f
+        self.context = context
+        self.layout = context.layout
+        self.words = context.circuit.words
+        self.rows = rows
+        self.lanes = lanes
+        self.first = first
+        self.p = Instructions(f, self.words, lanes)
+        self.names: dict[int, str] = {}
+        self.starts: dict[tuple[str, int], str] = {}
+
+    def run(self, indices: Sequence[int]) -> None:
+        words, names, slots = self.words, self.names, self.layout.slots
+        for index in indices:
+            word = words[index]
+            operands = [names.get(arg) or self.fetch(arg) for arg in word.args]
+            if not word.bits:
+                self.effect(word, *operands)
+                continue
+            names[index] = name = self.compute(word, operands)
+            if index in slots:
+                self.store(name, self.element("%scratch", slots[index], word.bits), word.bits)
+
+    def compute(self, word: Word, operands: Sequence[str]) -> str:
+        if word.op == "input":
+            return self.load(self.field(word), word.bits)
+        if word.op == "load":
+            return self.load(self.row(word.attr, operands[0]), word.bits)
+        if word.op == "table":
+            index = self.f.let(f"zext i32 {operands[0]} to i64")
+            item = self.f.at(self.context.tables[word.attr], index, f"i{word.bits}")
+            return self.load(item, word.bits)
+        return self.p.compute(word, operands)
+
+    def effect(self, word: Word, *operands: str) -> None:
+        layout, bits = self.layout, self.words[word.args[-1]].bits
+        if word.op == "output":
+            pointer = self.field(word)
+        elif word.op == "commit":
+            pointer = self.element("%state", layout.registers[word.attr], bits)
+        elif word.op == "store":
+            pointer = self.row(word.attr[0], operands[0])
+        else:
+            pointer = self.element("%scratch", layout.failed + word.attr * layout.bytes(1), 1)
+        self.store(operands[-1], pointer, bits)
+
+    def fetch(self, index: int) -> str:
+        """The value of a leaf, or of a word from an earlier segment."""
+        word, f, p = self.words[index], self.f, self.p
+        if word.op == "const":
+            name = p.const(word.attr, word.bits)
+        elif word.op == "lane":
+            name = f.i64("add", "%lane", self.first)
+            if self.lanes > 1:
+                steps = ", ".join(f"i64 {k}" for k in range(self.lanes))
+                name = f.let(f"add {p.types[64]} {splat(f, name, 64, self.lanes)}, <{steps}>")
+        else:
+            name = self.load(self.address(index), word.bits)
+        self.names[index] = name
+        return name
+
+    def address(self, index: int) -> str:
+        word = self.words[index]
+        if index in self.layout.slots:
+            return self.element("%scratch", self.layout.slots[index], word.bits)
+        if word.op == "state":
+            return self.element("%state", self.layout.registers[word.attr], word.bits)
+        return self.field(word)
+
+    def element(self, base: str, offset: int, bits: int) -> str:
+        """The address of this pass's first lane, in an array of elements of `bits`."""
+        start = self.starts.get((base, bits))
+        if start is None:
+            step = self.first
+            if step != 0:
+                step = self.f.i64(*(("lshr", step, 3) if bits == 1 else ("mul", step, bits // 8)))
+            start = self.starts[base, bits] = self.f.at(base, step)
+        return self.f.at(start, offset)
+
+    def field(self, word: Word) -> str:
+        port = _port(word, self.context)
+        return self.element(self.rows[port], word.attr[1], 8 * self.context.row_sizes[port])
+
+    def row(self, memory: int, index: str) -> str:
+        bits = self.context.circuit.memories[memory].bits
+        start = self.element("%state", self.layout.memories[memory], bits)
+        row = self.f.let(f"zext i32 {index} to i64")
+        return self.f.at(start, row, f"[{self.layout.bytes(bits)} x i8]")
+
+    def load(self, pointer: str, bits: int) -> str:
+        f = self.f
+        if bits > 1:
+            return f.load(pointer, self.p.types[bits])
+        if self.lanes == 1:
+            return f.let(f"trunc i8 {f.load(pointer, 'i8')} to i1")
+        packed = f"i{self.lanes}"
+        return f.let(f"bitcast {packed} {f.load(pointer, packed)} to {self.p.types[1]}")
+
+    def store(self, value: str, pointer: str, bits: int) -> None:
+        f = self.f
+        if bits > 1:
+            f.store(value, pointer, self.p.types[bits])
+        elif self.lanes == 1:
+            f.store(f.let(f"zext i1 {value} to i8"), pointer, "i8")
+        else:
+            packed = f"i{self.lanes}"
+            f.store(f.let(f"bitcast {self.p.types[1]} {value} to {packed}"), pointer, packed)
+
+    def call(self, indices: Sequence[int]) -> None:
+        """Calls a function on the lanes in use, and on no others."""
+        f, layout = self.f, self.layout
+        call, *results = (self.words[index] for index in indices)
+        callee: Callee = call.attr
+        kept = {word.attr: self.address(index) for word, index in zip(results, indices[1:])}
+        sources = iter([self.address(arg) for arg in call.args])
+        targets = iter([kept.get(k) for k in range(sum(p.elements for p in callee.outputs))])
+        offset, pointers, copies_back = layout.arguments, [], []
+
+        def spread(p: Parameter, array: str) -> Iterator[tuple[str, str]]:
+            size = f.i64("mul", "%count", p.bits // 8) if layout.tile > 1 else str(p.bits // 8)
+            return ((f.at(array, f.i64("mul", size, k)), size) for k in range(p.elements))
+
+        for number, p in enumerate(callee.inputs + callee.outputs):
+            is_input = number < len(callee.inputs)
+            places = list(islice(sources if is_input else targets, p.elements))
+            array = f.at("%scratch", offset)
+            offset += layout.bytes(p.bits) * p.elements
+            if p.length is None:
+                pointers.append(places[0] or array)
+                continue
+            pointers.append(array)
+            for place, (element, size) in zip(places, spread(p, array)):
+                if place and is_input:
+                    f.copy(element, place, size)
+                elif place:
+                    copies_back.append((place, element, size))
+        listed = "".join(f", ptr {pointer}" for pointer in pointers)
+        f.do(f"call void @{self.context.symbols[callee]}(i64 %count{listed})")
+        for copy in copies_back:
+            f.copy(*copy)
+
+
+class _SlicedPass(_Pass):
+    """One-bit logic, with a lane in each bit of a register."""
+
+    def __init__(
+        self, f: Code, context: Context, rows: Mapping[int, str], lanes: int, first: Operand
+    ) -> None:
+        super().__init__(f, context, rows, lanes, first)
+        self.type = f"<{lanes // 32} x i32>"
+
+    def compute(self, word: Word, operands: Sequence[str]) -> str:
+        def apply(op: str, a: str, b: str) -> str:
+            return self.f.let(f"{op} {self.type} {a}, {b}")
+
+        if word.op == "copy":
+            return operands[0]
+        if word.op == "select":
+            condition, a, b = operands
+            return apply("xor", apply("and", apply("xor", a, b), condition), b)
+        return apply(word.op, *operands)
+
+    def fetch(self, index: int) -> str:
+        word = self.words[index]
+        return f"splat (i32 {-word.attr})" if word.op == "const" else super().fetch(index)
+
+    def load(self, pointer: str, bits: int) -> str:
+        return self.f.load(pointer, self.type)
+
+    def store(self, value: str, pointer: str, bits: int) -> None:
+        self.f.store(value, pointer, self.type)
+
+
+def splat(f: Code, value: str, bits: int, lanes: int) -> str:
+    """A vector with the value in every lane."""
+    kind = f"<{lanes} x i{bits}>"
+    one = f.let(f"insertelement {kind} poison, i{bits} {value}, i32 0")
+    return f.let(f"shufflevector {kind} {one}, {kind} poison, <{lanes} x i32> zeroinitializer")

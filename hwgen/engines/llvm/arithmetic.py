@@ -1,0 +1,297 @@
+"""The table from each operation with a value to the words that compute it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from itertools import pairwise
+from typing import Any
+
+from hwgen.engines.llvm import products
+from hwgen.engines.llvm.circuit import Callee, Table
+from hwgen.engines.llvm.values import (
+    Computed,
+    Limbs,
+    Value,
+    constant,
+    is_extended,
+    limb_count,
+)
+from hwgen.engines.llvm.words import ones, word_bits
+from hwgen.ir import Interval, Op, hull, ops, span, wrap
+from hwgen.ir.expansions import tree
+
+_LONGEST_MUX_TREE = 8
+"""Past this many constants, a choice among them is a table in memory."""
+
+
+class Arithmetic(Limbs):
+    """Applies netlist operations to values."""
+
+    def apply(
+        self, op: Op, *args: Value, attr: Any = None, width: int | None = None, signed: bool = False
+    ) -> Value:
+        """The result wrapped to `width`, or without one, exact."""
+        assert op.bounds is not None and op.evaluate is not None
+        if not any([arg.words for arg in args]):
+            value = op.evaluate(attr, *[arg.range.lo for arg in args])
+            return constant(value if width is None else wrap(value, width, signed))
+        bounds = op.bounds(attr, *[arg.range for arg in args])
+        exact = width is None or span(width, signed).holds(bounds)
+        if width is None or exact:
+            if bounds.lo == bounds.hi:
+                return constant(bounds.lo)
+            width, signed = bounds.width, bounds.signed
+        else:
+            bounds = span(width, signed)
+        words, extended = LOWERINGS[op](self, width, attr, *args)
+        clean = (exact and extended) or width == self.bits(words[0]) * len(words)
+        return Value(tuple(words), bounds, width, signed, clean)
+
+    def cast(self, v: Value, width: int, signed: bool = False) -> Value:
+        return self.apply(ops.SLICE, v, attr=0, width=width, signed=signed)
+
+    def call(self, callee: Callee, args: Sequence[int]) -> list[int]:
+        """A word for each element of each output."""
+        stored = tuple(self.copy(a) if self.list[a].op in ("const", "lane") else a for a in args)
+        call = self.make("call", 0, stored, callee)
+        sizes = [p.bits for p in callee.outputs for _ in range(p.elements)]
+        return [self.make("result", bits, (call,), k) for k, bits in enumerate(sizes)]
+
+    def place(self, index: Value, depth: int, outside: int, enable: int | None = None) -> int:
+        """A 32-bit word: the index where it is below `depth` and enabled, else `outside`."""
+        inside = self.is_below(index, depth)
+        if enable is not None:
+            inside = self.binary("and", inside, enable)
+        return self.select(inside, self.word(index, 32), self.const(outside, 32))
+
+    def is_below(self, index: Value, limit: int) -> int:
+        """A bit: whether 0 <= index < limit."""
+        low = self.apply(ops.LE, constant(0), index)
+        high = self.apply(ops.LT, index, constant(limit))
+        return self.binary("and", self.word(low, 1), self.word(high, 1))
+
+    def look_up(self, index: Value, items: Sequence[int], width: int) -> list[int]:
+        """The words of the constant that an index picks, or of zero."""
+        bits = max(word_bits(width), 8)
+        place = self.place(index, len(items), len(items))
+        tables = [
+            Table(bits, (*(item >> 64 * k & ones(bits) for item in items), 0))
+            for k in range(limb_count(width))
+        ]
+        return [self.make("table", bits, (place,), table) for table in tables]
+
+
+def _constant(b: Arithmetic, width: int, value: int) -> Computed:
+    return b.parts(constant(value), width), True
+
+
+def _bitwise(op: str, b: Arithmetic, width: int, _: None, x: Value, y: Value) -> Computed:
+    words = [b.binary(op, p, q) for p, q in zip(b.parts(x, width), b.parts(y, width))]
+    if op == "and" and any(v.clean and not v.signed and v.width <= width for v in (x, y)):
+        return words, True
+    return words, is_extended(x, width) and is_extended(y, width)
+
+
+def _not(b: Arithmetic, width: int, _: None, x: Value) -> Computed:
+    return [b.invert(p) for p in b.parts(x, width)], is_extended(x, width)
+
+
+def _sum(op: str, b: Arithmetic, width: int, _: None, x: Value, y: Value) -> Computed:
+    xs, ys = b.parts(x, width), b.parts(y, width)
+    words = [b.binary(op, xs[0], ys[0])]
+    for k in range(1, len(xs)):
+        # x - y borrows where (x - y) + y carries. The carry is the top bit of a majority.
+        p, q, total = xs[k - 1], ys[k - 1], words[-1]
+        if op == "sub":
+            p, total = total, p
+        either = b.binary("and", b.binary("or", p, q), b.invert(total))
+        carry = b.shift("lshr", b.binary("or", b.binary("and", p, q), either), 63)
+        words.append(b.binary(op, b.binary(op, xs[k], ys[k]), carry))
+    return words, is_extended(x, width) and is_extended(y, width)
+
+
+def _comparable(b: Arithmetic, x: Value, y: Value) -> tuple[list[int], list[int], bool]:
+    """Both values in words of one size, and whether the top ones can be read as signed."""
+    both = hull(x.range, y.range)
+    width = both.width
+    xs, ys = b.parts(x, width, extend=True), b.parts(y, width, extend=True)
+    return xs, ys, both.signed or width < b.bits(xs[0]) * len(xs)
+
+
+def _equal(negate: bool, b: Arithmetic, _: int, __: None, x: Value, y: Value) -> Computed:
+    xs, ys = _comparable(b, x, y)[:2]
+    if len(xs) > 1:
+        differences = [b.binary("xor", p, q) for p, q in zip(xs, ys)]
+        xs, ys = [reduce(partial(b.binary, "or"), differences)], [b.const(0, 64)]
+    return [b.immediate("xor", b.compare("eq", xs[0], ys[0]), negate)], True
+
+
+def _less(b: Arithmetic, _: int, __: None, x: Value, y: Value) -> Computed:
+    xs, ys, signed = _comparable(b, x, y)
+    less = b.const(0, 1)
+    for k, (p, q) in enumerate(zip(xs, ys)):
+        here = b.compare("slt" if signed and k == len(xs) - 1 else "ult", p, q)
+        less = b.select(b.compare("eq", p, q), less, here) if k else here
+    return [less], True
+
+
+def _at_most(b: Arithmetic, width: int, _: None, x: Value, y: Value) -> Computed:
+    return [b.invert(_less(b, width, None, y, x)[0][0])], True
+
+
+def _mux(b: Arithmetic, width: int, _: None, c: Value, x: Value, y: Value) -> Computed:
+    test = b.bit_of(c, 0)
+    words = [b.select(test, p, q) for p, q in zip(b.parts(x, width), b.parts(y, width))]
+    return words, is_extended(x, width) and is_extended(y, width)
+
+
+def _select(b: Arithmetic, width: int, _: None, index: Value, *items: Value) -> Computed:
+    items = items[: max(index.range.hi + 1, 1)]
+    if len(items) > _LONGEST_MUX_TREE and not any(item.words for item in items):
+        return b.look_up(index, [item.range.lo for item in items], width), True
+    level = [b.parts(item, width) for item in items]
+    for position in range((len(items) - 1).bit_length()):
+        test = b.bit_of(index, position)
+        pairs = zip(level[::2], level[1::2])
+        chosen = [[b.select(test, q, p) for p, q in zip(*pair)] for pair in pairs]
+        level = chosen + level[2 * len(chosen) :]
+    inside = b.is_below(index, len(items))
+    words = [b.select(inside, word, b.const(0, b.bits(word))) for word in level[0]]
+    return words, all(is_extended(item, width) for item in items)
+
+
+def _slice(b: Arithmetic, width: int, low: int, x: Value) -> Computed:
+    if width == 1:
+        return [b.bit_of(x, low)], False
+    if low == 0 and width <= x.width:
+        return list(x.words[: limb_count(width)]), x.clean
+    inside = low + width <= x.width
+    if width > x.width or not x.words:
+        limbs = b.parts(x, max(width, x.width), extend=True)
+    else:
+        limbs = list(x.words) if inside and not x.clean else b.whole(x)
+    starts = range(0, width, 64)
+    words = [b.extract(limbs, low + k, min(width - k, 64), x.signed) for k in starts]
+    return words, len(limbs) == 1 and (x.clean or not inside)
+
+
+def _concat(b: Arithmetic, width: int, widths: Sequence[int], *parts: Value) -> Computed:
+    bits, pieces, position, extended = word_bits(width), [], 0, True
+    for size, part in zip(reversed(widths), reversed(parts)):
+        kept = min(size, width - position)
+        if kept > 0:
+            # What spills from the top part falls above the width, so it may stay.
+            field = b.cast(part, kept)
+            top = position + kept == width
+            words = b.parts(field, kept, bits, extend=not top)
+            extended &= not top or is_extended(field, kept)
+            for k, word in enumerate(words):
+                pieces.append((word, position + 64 * k, min(kept - 64 * k, 64)))
+        position += size
+    return b.pack(pieces, bits, limb_count(width)), extended
+
+
+def _shift(op: str, b: Arithmetic, width: int, x: Value, amount: Value) -> Computed:
+    """A shift by a signal, of a value extended to `width`."""
+    bits = max(word_bits(width), 8)
+    limbs = b.parts(x, width, bits, extend=True)
+    total = bits * len(limbs)
+    if amount.width > bits or len(limbs) > 1:
+        far = b.apply(ops.LT, constant(total), amount)
+        amount = b.apply(ops.MUX, far, constant(total), amount, width=total.bit_length())
+    if len(limbs) == 1:
+        return [b.make(op, bits, (limbs[0], b.word(amount, bits)), amount.range.hi >= bits)], True
+    # Whole limbs move first, by the largest steps first, so that few of them are needed when
+    # only a part of the result is.
+    fill = b.fill(limbs[-1], op == "ashr")
+    if op == "shl":
+        limbs.reverse()
+    for position in reversed(range(6, amount.width)):
+        test, step = b.bit_of(amount, position), 1 << position - 6
+        limbs = [b.select(test, p, q) for p, q in zip(limbs[step:] + [fill] * step, limbs)]
+    near = b.immediate("and", b.word(amount, 64), 63)
+    rest = b.binary("sub", b.const(64, 64), near)
+    along, back = ("shl", "lshr") if op == "shl" else ("lshr", "shl")
+    words = [
+        b.binary("or", b.make(along, 64, (p, near)), b.make(back, 64, (q, rest), True))
+        for p, q in pairwise(limbs)
+    ]
+    words.append(b.make(op, 64, (limbs[-1], near)))
+    return words[::-1] if op == "shl" else words, True
+
+
+def _shift_left(b: Arithmetic, width: int, _: int, x: Value, amount: Value) -> Computed:
+    if not amount.words:
+        low = min(amount.range.lo, width)
+        return _concat(b, width, (width - low, low), x, constant(0))[0], False
+    return _shift("shl", b, width, x, amount)
+
+
+def _shift_right(b: Arithmetic, width: int, _: None, x: Value, amount: Value) -> Computed:
+    if not amount.words:
+        return _slice(b, width, amount.range.lo, x)
+    words = _shift("ashr" if x.signed else "lshr", b, max(width, x.width), x, amount)[0]
+    return words[: limb_count(width)], True
+
+
+def _counted(b: Arithmetic, width: int, word: int, most: int) -> Computed:
+    return b.parts(Value((word,), Interval(0, most), most.bit_length(), False), width), True
+
+
+def _bytes_or_more(b: Arithmetic, x: Value) -> list[int]:
+    return b.parts(x, x.width, max(word_bits(x.width), 8), extend=True)
+
+
+def _popcount(b: Arithmetic, width: int, _: None, x: Value) -> Computed:
+    counts = [b.make("ctpop", b.bits(word), (word,)) for word in _bytes_or_more(b, x)]
+    return _counted(b, width, tree(partial(b.binary, "add"), counts), x.width)
+
+
+def _parity(b: Arithmetic, _: int, __: None, x: Value) -> Computed:
+    word = tree(partial(b.binary, "xor"), _bytes_or_more(b, x))
+    return [b.make("parity", 1, (word,))], True
+
+
+def _bit_length(b: Arithmetic, width: int, _: None, x: Value) -> Computed:
+    limbs = _bytes_or_more(b, x)
+    bits = b.bits(limbs[0])
+    length = zero = b.const(0, bits)
+    for k, limb in enumerate(limbs):
+        here = b.binary("sub", b.const(bits * (k + 1), bits), b.make("ctlz", bits, (limb,)))
+        length = b.select(b.compare("eq", limb, zero), length, here) if k else here
+    return _counted(b, width, length, x.width)
+
+
+def _float(op: str, b: Arithmetic, width: int, bits: int, *args: Value) -> Computed:
+    word = b.make(op, bits, tuple(b.word(arg, bits) for arg in args))
+    return b.parts(Value((word,), span(bits, False), bits, False), width), True
+
+
+LOWERINGS: dict[Op, Callable[..., Computed]] = {
+    ops.CONST: _constant,
+    ops.ADD: partial(_sum, "add"),
+    ops.SUB: partial(_sum, "sub"),
+    ops.MUL: products.multiply,
+    ops.DIV: partial(products.divide, 0),
+    ops.MOD: partial(products.divide, 1),
+    ops.AND: partial(_bitwise, "and"),
+    ops.OR: partial(_bitwise, "or"),
+    ops.XOR: partial(_bitwise, "xor"),
+    ops.NOT: _not,
+    ops.SHL: _shift_left,
+    ops.SHR: _shift_right,
+    ops.EQ: partial(_equal, False),
+    ops.NE: partial(_equal, True),
+    ops.LT: _less,
+    ops.LE: _at_most,
+    ops.MUX: _mux,
+    ops.SELECT: _select,
+    ops.SLICE: _slice,
+    ops.CONCAT: _concat,
+    ops.PARITY: _parity,
+    ops.POPCOUNT: _popcount,
+    ops.BIT_LENGTH: _bit_length,
+    **{op: partial(_float, op.name) for op in ops.NATIVE_FLOATS},
+}
+"""Each takes the result's width, the node's attr and its arguments."""

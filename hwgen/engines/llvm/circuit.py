@@ -1,0 +1,89 @@
+"""One clock cycle of one lane, in machine words.
+
+Besides the arithmetic in `instructions.py`, a circuit has these words, which each engine prints
+for itself. A value in a port, a memory, a table or a call has at least 8 bits.
+
+| op      | args         | attr             | meaning                                            |
+|---------|--------------|------------------|----------------------------------------------------|
+| const   |              | unsigned value   |                                                    |
+| lane    |              |                  | The lane's number                                  |
+| input   |              | port, offset     | Bytes of a row. The port after the last is `rst`   |
+| output  | value        | port, offset     | Stores bytes of a row                              |
+| state   |              | register         | Its value before the clock edge                    |
+| commit  | value        | register         | Its value after it. The argument is never `state`  |
+| table   | index        | `Table`          | An item. The 32-bit index is in range              |
+| load    | index        | memory           | A row, before the clock edge. Likewise in range    |
+| store   | index, value | memory, port     | Writes a row at the edge, after any earlier port   |
+| require | failed       | requirement      | Counts a failure where the bit is set              |
+| call    | elements     | `Callee`         | Its inputs' elements, in order                     |
+| result  | call         | element          | One of its outputs' elements                       |
+
+Arguments come before their users. Every `commit` and `store` comes after all other words.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hwgen.engines.llvm.words import Word
+from hwgen.ir import Function, Node, Parameter
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Unsigned constants that all lanes share."""
+
+    bits: int
+    items: tuple[int, ...]
+
+
+class Register(NamedTuple):
+    bits: int
+    init: int
+
+
+class Memory(NamedTuple):
+    """One limb of a netlist's memory, with two rows more than it has.
+
+    Reads out of range go to the first extra row, which stays zero, and writes that must do
+    nothing go to the second.
+    """
+
+    rows: int
+    init: Table
+    """Its first rows at power-up. The rest are zero."""
+
+    @property
+    def bits(self) -> int:
+        return self.init.bits
+
+
+class Callee(NamedTuple):
+    """`void symbol(int64_t n, inputs..., outputs...)`, with element k of call i at `p[k*n + i]`."""
+
+    inputs: tuple[Parameter, ...]
+    outputs: tuple[Parameter, ...]
+    function: Function | None = None
+    """The user's function, whose symbol comes from `hwgen.foreign`."""
+    symbol: str = ""
+    definition: str = ""
+    """Without a `function`, the LLVM IR that defines `symbol`, to put in the module once."""
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """Only what an output or a requirement depends on."""
+
+    words: tuple[Word, ...]
+    registers: tuple[Register, ...]
+    memories: tuple[Memory, ...]
+    requirements: tuple[Node, ...]
+
+    @property
+    def stateful(self) -> bool:
+        return bool(self.registers or self.memories)
+
+    @property
+    def callees(self) -> list[Callee]:
+        return list(dict.fromkeys(word.attr for word in self.words if word.op == "call"))

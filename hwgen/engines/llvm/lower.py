@@ -1,0 +1,210 @@
+"""From a flat netlist to a circuit of machine words."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from hwgen.engines.llvm.arithmetic import Arithmetic
+from hwgen.engines.llvm.circuit import Callee, Circuit, Memory, Register, Table
+from hwgen.engines.llvm.values import Value, constant, limb_count
+from hwgen.engines.llvm.words import Word, ones, word_bits
+from hwgen.ir import Field, Netlist, Node, Op, Port, ops, span
+
+
+def lower(netlist: Netlist, *, resets: bool = True) -> Circuit:
+    """Without `resets`, the circuit is only right while `rst` is low, and has less to do."""
+    return _Lowering(netlist, resets).circuit()
+
+
+def _places(ports: Sequence[Port]) -> Iterator[tuple[Field, int, int]]:
+    """Each field, with the number of its port and its offset in a row."""
+    for number, port in enumerate(ports):
+        offset = 0
+        for field in port.fields:
+            yield field, number, offset
+            offset += field.size
+
+
+def _typed(words: Sequence[int], kind: Node | Field, *, clean: bool = True) -> Value:
+    return Value(tuple(words), span(kind.width, kind.signed), kind.width, kind.signed, clean)
+
+
+class _Lowering:
+    def __init__(self, netlist: Netlist, resets: bool) -> None:
+        self.netlist = netlist
+        self.resets = resets
+        self.b = Arithmetic()
+        self.fields = list(_places(netlist.inputs))
+        self.values: list[Any] = []
+        """A node's `Value`; for a MEMORY its limbs' numbers, and for a CALL its results."""
+        self.registers: list[Register] = []
+        self.memories: list[Memory] = []
+        self.requirements: list[Node] = []
+
+    def circuit(self) -> Circuit:
+        b, values, nodes = self.b, self.values, self.netlist.nodes
+        for node in nodes:
+            if node.op.evaluate:
+                args = [values[arg] for arg in node.args]
+                value = b.apply(
+                    node.op, *args, attr=node.attr, width=node.width, signed=node.signed
+                )
+                values.append(value)
+            else:
+                values.append(STRUCTURE[node.op](self, node))
+        for (field, port, offset), result in zip(
+            _places(self.netlist.outputs), self.netlist.results
+        ):
+            width = 8 * field.size
+            for k, word in enumerate(b.parts(values[result], width)):
+                b.make("output", 0, (word,), (port, offset + 8 * k))
+        effects: list[Word] = []
+        for node, value in zip(nodes, values):
+            if node.op is ops.MEMORY:
+                effects += self.stores(node, value)
+            elif node.op in (ops.REG, ops.STAGE):
+                effects += self.commits(node, value)
+        return self.pruned([*b.list, *effects])
+
+    def input(self, node: Node) -> Value:
+        field, port, offset = self.fields[node.attr]
+        if not field.width:
+            return constant(0)
+        bits = min(8 * field.size, 64)
+        starts = range(offset, offset + field.size, 8)
+        value = _typed([self.b.make("input", bits, (), (port, at)) for at in starts], field)
+        return self.b.cast(value, node.width, node.signed)
+
+    def reset(self, node: Node) -> Value:
+        if not self.resets:
+            return constant(0)
+        return _typed([self.b.make("input", 8, (), (len(self.netlist.inputs), 0))], node)
+
+    def lane(self, node: Node) -> Value:
+        return self.b.cast(_typed([self.b.make("lane", 64)], Field(64)), node.width, node.signed)
+
+    def register(self, node: Node) -> Value:
+        bits, words = word_bits(node.width), []
+        for k in range(limb_count(node.width)):
+            words.append(self.b.make("state", bits, (), len(self.registers)))
+            self.registers.append(Register(bits, node.attr >> 64 * k & ones(bits)))
+        return _typed(words, node)
+
+    def stored(self, value: Value, node: Node, bits: int = 0) -> list[int]:
+        """The clean words of a value, as a register or memory holds it."""
+        held = self.b.cast(value, node.width, node.signed)
+        return self.b.parts(held, node.width, bits, extend=True)
+
+    def commits(self, node: Node, present: Value) -> Iterator[Word]:
+        b = self.b
+        value, *controls = (self.values[arg] for arg in node.args)
+        for old, new in zip(present.words, self.stored(value, node)):
+            register = b.list[old].attr
+            if controls:
+                enable, reset = (b.bit_of(control, 0) for control in controls)
+                init = b.const(self.registers[register].init, b.bits(old))
+                new = b.select(reset, init, b.select(enable, new, old))
+            yield Word("commit", 0, (b.copy(new) if b.list[new].op == "state" else new,), register)
+
+    def memory(self, node: Node) -> range:
+        first, bits = len(self.memories), max(word_bits(node.width), 8)
+        if len(node.args) > 1:
+            for k in range(limb_count(node.width)):
+                init = tuple(item >> 64 * k & ones(bits) for item in node.attr.init)
+                self.memories.append(Memory(node.attr.depth + 2, Table(bits, init)))
+        return range(first, len(self.memories))
+
+    def read(self, node: Node) -> Value:
+        b, memory = self.b, self.netlist.nodes[node.args[0]]
+        limbs, address = (self.values[arg] for arg in node.args)
+        if limbs:
+            place = b.place(address, memory.attr.depth, memory.attr.depth)
+            words = [b.make("load", self.memories[limb].bits, (place,), limb) for limb in limbs]
+        else:
+            words = b.look_up(address, memory.attr.init, memory.width)
+        return b.cast(_typed(words, memory), node.width, node.signed)
+
+    def stores(self, node: Node, limbs: range) -> Iterator[Word]:
+        b, depth = self.b, node.attr.depth
+        reset, *ports = (self.values[arg] for arg in node.args)
+        for port, (address, data, enable) in enumerate(zip(ports[::3], ports[1::3], ports[2::3])):
+            writing = b.binary("and", b.bit_of(enable, 0), b.invert(b.bit_of(reset, 0)))
+            place = b.place(address, depth, depth + 1, writing)
+            for limb, word in zip(limbs, self.stored(data, node, self.memories[limbs[0]].bits)):
+                yield Word("store", 0, (place, word), (limb, port))
+
+    def require(self, node: Node) -> None:
+        b = self.b
+        condition, reset = (b.bit_of(self.values[arg], 0) for arg in node.args)
+        b.make("require", 0, (b.invert(b.binary("or", condition, reset)),), len(self.requirements))
+        self.requirements.append(node)
+
+    def call(self, node: Node) -> list[Value]:
+        b, function = self.b, node.attr
+        inputs = [p for p in function.inputs for _ in range(p.elements)]
+        outputs = [p for p in function.outputs for _ in range(p.elements)]
+        args = [b.word(self.values[arg], p.bits) for arg, p in zip(node.args, inputs)]
+        words = b.call(Callee(function.inputs, function.outputs, function), args)
+        return [
+            _typed([word], Field(p.width, p.signed), clean=p.width == p.bits)
+            if p.width
+            else constant(0)
+            for word, p in zip(words, outputs)
+        ]
+
+    def result(self, node: Node) -> Value:
+        return self.b.cast(self.values[node.args[0]][node.attr], node.width, node.signed)
+
+    def pruned(self, words: list[Word]) -> Circuit:
+        """The circuit of those words that an output or a requirement depends on."""
+        writers: dict[tuple[str, int], list[int]] = {}
+        for index, word in enumerate(words):
+            if word.op == "commit":
+                writers["state", word.attr] = [index]
+            elif word.op == "store":
+                writers.setdefault(("load", word.attr[0]), []).append(index)
+        stack = [index for index, word in enumerate(words) if word.op in ("output", "require")]
+        live = set()
+        while stack:
+            index = stack.pop()
+            if index not in live:
+                live.add(index)
+                op, _, args, attr = words[index]
+                stack += args
+                if op == "state" or op == "load":
+                    stack += writers.pop((op, attr), ())
+        new = {old: index for index, old in enumerate(sorted(live))}
+        registers: dict[int, int] = {}
+        memories: dict[int, int] = {}
+        kept = []
+        for old in new:
+            op, bits, args, attr = words[old]
+            if op == "state" or op == "commit":
+                attr = registers.setdefault(attr, len(registers))
+            elif op == "load":
+                attr = memories.setdefault(attr, len(memories))
+            elif op == "store":
+                attr = (memories[attr[0]], attr[1])
+            kept.append(Word(op, bits, tuple([new[arg] for arg in args]), attr))
+        return Circuit(
+            tuple(kept),
+            tuple(self.registers[old] for old in registers),
+            tuple(self.memories[old] for old in memories),
+            tuple(self.requirements),
+        )
+
+
+STRUCTURE: dict[Op, Callable[[_Lowering, Node], Any]] = {
+    ops.INPUT: _Lowering.input,
+    ops.RESET: _Lowering.reset,
+    ops.LANE: _Lowering.lane,
+    ops.REG: _Lowering.register,
+    ops.STAGE: _Lowering.register,
+    ops.MEMORY: _Lowering.memory,
+    ops.READ: _Lowering.read,
+    ops.REQUIRE: _Lowering.require,
+    ops.CALL: _Lowering.call,
+    ops.RESULT: _Lowering.result,
+}
+"""The operations of a flat netlist that `arithmetic.LOWERINGS` leaves out."""
