@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from traceback import walk_tb
 from typing import Any
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
@@ -52,6 +53,12 @@ def here() -> Location | None:
             return _location(file, frame.f_lineno)
         frame = frame.f_back
     return None
+
+
+def raised_at(error: BaseException) -> Location | None:
+    """The innermost line of user code that an exception came through."""
+    lines = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)]
+    return next((Location(*at) for at in reversed(lines) if is_user_file(at[0])), None)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

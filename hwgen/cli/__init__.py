@@ -1,0 +1,39 @@
+"""The command line: arguments and presentation, and no logic."""
+
+from __future__ import annotations
+
+import os
+import pkgutil
+import sys
+import traceback
+from importlib import import_module
+
+from hwgen.cli import commands
+from hwgen.cli.app import app
+from hwgen.errors import HwgenError, Mismatch, raised_at
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exits with 0 when fine, 1 on a mismatch or a missed goal, 2 when it could not run."""
+    for command in pkgutil.iter_modules(commands.__path__):
+        import_module(f"{commands.__name__}.{command.name}")
+    try:
+        app(arguments, prog_name="hwgen")
+    except Exception as error:
+        if os.environ.get("HWGEN_TRACEBACK"):
+            traceback.print_exc()
+        print(_explained(error), file=sys.stderr)
+        sys.exit(1 if isinstance(error, Mismatch) else 2)
+
+
+def _explained(error: Exception) -> HwgenError:
+    if isinstance(error, HwgenError):
+        return error
+    where = raised_at(error)
+    if isinstance(error, OSError | MemoryError) and where is None:
+        return HwgenError(str(error) or "out of memory")
+    return HwgenError(
+        f"{type(error).__name__}: {error}",
+        where=where,
+        hint="set HWGEN_TRACEBACK=1 to see the whole traceback",
+    )

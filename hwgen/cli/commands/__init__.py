@@ -1,0 +1,1 @@
+"""Each module here adds its commands to the application."""

@@ -1,0 +1,67 @@
+"""The netlist of an extern: how to instantiate it, and its model with its latency."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hwgen.errors import DesignError
+from hwgen.ir import Extern, Netlist, Node, ops
+from hwgen.lang.modules import declaration, parameters_of
+
+_RESET_ARGUMENT = {ops.REG: 2, ops.MEMORY: 0, ops.INSTANCE: 0}
+
+
+def describe_extern(design: Any, latency: int) -> Extern:
+    declared = declaration(design)
+    extern, name = declared.extern, type(design).__name__
+    assert extern
+    if latency and not extern.pins["clock"]:
+        raise DesignError(
+            f"{name} has a latency of {latency} but no clock",
+            hint='name its clock pin, as in clock="clk"',
+            where=declared.where,
+        )
+    for file in extern.files:
+        if not file.is_file():
+            raise DesignError(
+                f"the Verilog of {name} is not there: {file}",
+                hint="a relative path starts at the file that declares the extern",
+                where=declared.where,
+            )
+    given = extern.parameters(design) if extern.parameters else parameters_of(design)
+    parameters = {key: v.item() if isinstance(v, np.generic) else v for key, v in given.items()}
+    for key, value in parameters.items():
+        if not isinstance(value, int | float | str):
+            raise DesignError(
+                f"{name}.{key} is {value!r}, but a Verilog parameter is an int, bool, float or str",
+                hint="map the fields with @externmodule(parameters=lambda design: {...})",
+                where=declared.where,
+            )
+    modelled = declared.reference is not None
+    return Extern(extern.files, tuple(parameters.items()), modelled=modelled, **extern.pins)
+
+
+def blank(interface: Netlist) -> Netlist:
+    """Nodes for an extern with no model, so that passes need no special case."""
+    results = (0,) * len(interface.output_fields)
+    return replace(interface, nodes=(Node(ops.CONST, 1, attr=0),), results=results)
+
+
+def check_model(model: Netlist, extern: Extern) -> Netlist:
+    """The model as the block behaves: without a reset pin, `rst` leaves its state alone."""
+    if model.clocked and not extern.clock:
+        raise DesignError(
+            f"the model of {model.name} has state, but the extern has no clock",
+            hint='name its clock pin, as in clock="clk"',
+            where=model.where,
+        )
+    if extern.reset or extern.reset_n or not model.clocked:
+        return model
+    nodes = [Node(ops.CONST, 1, attr=0)]
+    for node in model.nodes:
+        args = [0 if i == _RESET_ARGUMENT.get(node.op) else a + 1 for i, a in enumerate(node.args)]
+        nodes.append(node._replace(args=tuple(args)))
+    return replace(model, nodes=tuple(nodes), results=tuple(r + 1 for r in model.results))

@@ -1,0 +1,250 @@
+"""Compiling a design's modules, children first, each distinct one once."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from hwgen import foreign, passes
+from hwgen.compiler.choice import check_target, matching
+from hwgen.compiler.externs import blank, check_model, describe_extern
+from hwgen.compiler.floats import expand_floats
+from hwgen.errors import DesignError, Location, suggest
+from hwgen.ir import Instance, Netlist, ops
+from hwgen.ir.collector import paused_collector
+from hwgen.ir.netlist import MAX_DEPTH
+from hwgen.lang.body import check_operations
+from hwgen.lang.elaborate import elaborate, interface
+from hwgen.lang.modules import (
+    REFERENCE,
+    Implementation,
+    choices,
+    cycles,
+    declaration,
+    held,
+    implementations_of,
+    released,
+)
+from hwgen.passes.balancing import without_stages
+from hwgen.passes.graph import feedback
+
+
+def compile_design(
+    design: Any, target: str | None = "generic", clock_mhz: float | None = None
+) -> Netlist:
+    """A target's hardware: hierarchical, optimised and balanced.
+
+    With no target, each module is its reference unless it is held to an implementation.
+    """
+    return Compilation(design, target, clock_mhz).hardware()
+
+
+def compile_reference(design: Any) -> Netlist:
+    """What the design computes: references only, with no latency and no optimisation."""
+    return Compilation(design).reference()
+
+
+class Request(NamedTuple):
+    """A module to compile."""
+
+    design: Any
+    timed: bool
+    """Hardware, and not the reference's values alone."""
+    looped: bool = False
+    """Whether it is where latency is not allowed."""
+
+
+Steps = Generator[tuple[Request, Location | None], Netlist, Netlist]
+"""Compiles one module: yields the children that it needs, and is sent their netlists."""
+
+
+@dataclass
+class Compilation:
+    top: Any
+    target: str | None = None
+    clock_mhz: float | None = None
+    designs: dict[Netlist, Any] = field(default_factory=dict)
+    """The design that each netlist came from."""
+    _done: dict[Request, Netlist] = field(default_factory=dict)
+    _bodies: dict[tuple[Any, ...], Netlist] = field(default_factory=dict)
+    _sizes: dict[Netlist, tuple[int, int]] = field(default_factory=dict)
+    """The operations and the levels of hierarchy in each."""
+    _has_loops: bool = False
+
+    def reference(self) -> Netlist:
+        return self._run(Request(self.top, timed=False))
+
+    def hardware(self) -> Netlist:
+        if self.clock_mhz is not None:
+            raise DesignError(
+                "this version cannot pipeline to a clock", hint="place stages by hand"
+            )
+        netlist = self._run(Request(self.top, timed=True))
+        met = [request.design for request in self._done]
+        if self.target is not None:
+            bodies = [body for design in met for body in declaration(design).implementations]
+            check_target(self.target, [name for body in bodies for name in body.targets])
+        _check_choices(choices(self.top), met)
+        return netlist
+
+    def _run(self, request: Request) -> Netlist:
+        declaration(request.design)
+        with paused_collector():
+            stack = [(request, self._module(request))]
+            netlist: Any = None
+            while stack:
+                request, steps = stack[-1]
+                try:
+                    child, where = steps.send(netlist)
+                except StopIteration as finished:
+                    netlist = self._done[stack.pop()[0]] = finished.value
+                    self.designs.setdefault(netlist, request.design)
+                    continue
+                netlist = self._done.get(child)
+                if len(stack) + (self._sizes[netlist][1] if netlist else 1) > MAX_DEPTH:
+                    raise DesignError(
+                        f"{type(child.design).__name__} is more than {MAX_DEPTH} levels deep "
+                        "in the hierarchy, which is the limit",
+                        hint="the recursion of a module within itself needs a base case",
+                        where=where,
+                    )
+                if netlist is None:
+                    stack.append((child, self._module(child)))
+            if (
+                self._has_loops
+            ):  # whether a loop through an instance is combinational shows only now
+                passes.flatten(netlist, need_models=False)
+            nodes = (node for module in netlist.modules() for node in module.nodes)
+            foreign.check_agreement(node.attr for node in nodes if node.op is ops.CALL)
+        return netlist  # type: ignore[no-any-return]
+
+    def _module(self, request: Request) -> Steps:
+        design, timed, looped = request
+        declared = declaration(design)
+        if declared.extern:
+            return (yield from self._extern(design, timed))
+        assert declared.reference
+        if not timed:
+            return (yield from self._body(request, declared.reference))
+        for candidate in self._candidates(design):
+            netlist = yield from self._hardware(request, candidate)
+            if not (looped and netlist.latency) or held(design):
+                return netlist
+        return (yield from self._hardware(request, declared.reference))
+
+    def _candidates(self, design: Any) -> list[Implementation]:
+        """The implementations to try, in order, before the reference."""
+        name = held(design) or choices(self.top).get(type(design).__name__)
+        if name == REFERENCE:
+            return []
+        named = [body for body in implementations_of(design) if body.name == name]
+        return named + ([] if self.target is None else matching(design, self.target))
+
+    def _hardware(self, request: Request, body: Implementation) -> Steps:
+        """One implementation, within the latency that its module may have fixed."""
+        declared = declaration(request.design)
+        if declared.latency is None:
+            return (yield from self._body(request, body))
+        fixed = cycles(declared.latency, request.design)
+        for looped in (True,) if fixed == 0 else (False, True):
+            netlist = yield from self._body(request._replace(looped=looped), body, fixed)
+            if netlist.latency == fixed:
+                return netlist
+        raise DesignError(
+            f"{netlist.name} is fixed at a latency of {fixed}, but its {body.name} needs "
+            f"{netlist.latency}",
+            hint="remove stages, or raise the latency in @module",
+            where=body.where,
+        )
+
+    def _body(self, request: Request, body: Implementation, latency: int = 0) -> Steps:
+        design, timed, looped = request
+        netlist = passes.order(expand_floats(elaborate(design, body), timed))
+        nodes = list(netlist.nodes)
+        in_loops = feedback(nodes) if netlist.instances else set()
+        size, levels, children = len(nodes), 0, []
+        for index, node in enumerate(nodes):
+            if node.op is ops.INSTANCE:
+                self._has_loops |= index in in_loops
+                child = yield (
+                    Request(node.attr, timed, timed and (looped or index in in_loops)),
+                    node.where,
+                )
+                nodes[index] = node._replace(attr=Instance(child))
+                children.append(child)
+                size, levels = size + self._sizes[child][0], max(levels, self._sizes[child][1])
+                check_operations(size, node.where)
+        # Requests that differ, in or out of a loop say, still share a module where they can.
+        key = released(design), body.name, timed, latency, *children
+        if key not in self._bodies:
+            netlist = replace(netlist, nodes=tuple(nodes))
+            by_hand = cycles(body.latency, design)
+            netlist = (
+                self._timed(netlist, latency, by_hand)
+                if timed
+                else _clocked(without_stages(netlist))
+            )
+            self._bodies[key] = netlist
+            self._sizes[netlist] = size, levels + 1
+        return self._bodies[key]
+
+    def _timed(self, netlist: Netlist, latency: int, by_hand: int) -> Netlist:
+        clocked = _clocked(netlist).clocked
+        netlist = passes.optimise(netlist, trees=True)
+        balanced = passes.balance(netlist, max(latency - by_hand, 0))
+        if balanced is not netlist:
+            netlist = passes.prune(passes.fold(balanced))
+        latency = netlist.latency + by_hand
+        return replace(netlist, latency=latency, clocked=clocked or latency > 0)
+
+    def _extern(self, design: Any, timed: bool) -> Steps:
+        declared = declaration(design)
+        assert declared.extern
+        latency = cycles(declared.latency or 0, design)
+        extern = describe_extern(design, latency)
+        size = 1, 1
+        if declared.reference:
+            model = yield from self._body(Request(design, timed=False), declared.reference)
+            size = self._sizes[model]
+            model = check_model(model, extern)
+        else:
+            model = blank(interface(design))
+        if timed:
+            model = passes.balance(passes.optimise(model), latency)
+        netlist = replace(
+            model,
+            name=declared.extern.name or model.name,
+            extern=extern,
+            clocked=bool(extern.clock or extern.reset or extern.reset_n)
+            if timed
+            else model.clocked,
+        )
+        self._sizes[netlist] = size
+        return self._bodies.setdefault((released(design), timed), netlist)
+
+
+def _clocked(netlist: Netlist) -> Netlist:
+    """Decided before any pass, so that a module's ports do not depend on the optimiser."""
+    clocked = any(
+        node.op in (ops.REG, ops.STAGE)
+        or (node.op is ops.MEMORY and len(node.args) > 1)
+        or (node.op is ops.INSTANCE and node.attr.netlist.clocked)
+        for node in netlist.nodes
+    )
+    return replace(netlist, clocked=clocked)
+
+
+def _check_choices(chosen: Mapping[str, str], designs: list[Any]) -> None:
+    known: dict[str, list[str]] = {}
+    for design in designs:
+        names = known.setdefault(type(design).__name__, [REFERENCE])
+        names += [body.name for body in implementations_of(design) if body.name not in names]
+    for module, name in chosen.items():
+        if module not in known:
+            raise DesignError(f"the design has no module {module!r}", hint=suggest(module, known))
+        if name not in known[module]:
+            raise DesignError(
+                f"{module} has no implementation {name!r} for its parameters",
+                hint=suggest(name, known[module]),
+            )

@@ -1,0 +1,54 @@
+"""Choosing an engine by name, and making a netlist ready to run on it."""
+
+from __future__ import annotations
+
+from hwgen import passes
+from hwgen.engines.program import Program
+from hwgen.errors import InputError, here, suggest
+from hwgen.ir import Netlist, ops
+from hwgen.ir.collector import paused_collector
+
+SIMULATORS = ("verilator", "icarus")
+ENGINES = ("auto", "python", "cpu", "cuda", *SIMULATORS)
+
+
+def resolve(engine: str, *netlists: Netlist) -> str:
+    """The engine that a name stands for, to run these netlists."""
+    if engine not in ENGINES:
+        raise InputError(
+            f"there is no engine {engine!r}", hint=suggest(str(engine), ENGINES), where=here()
+        )
+    if engine != "auto":
+        return engine
+    from hwgen.engines import cuda
+
+    nodes = (node for netlist in netlists for module in netlist.modules() for node in module.nodes)
+    if cuda.available() and all(cuda.can_call(node.attr) for node in nodes if node.op is ops.CALL):
+        return "cuda"
+    return "cpu"
+
+
+def flat(netlist: Netlist) -> Netlist:
+    """As the compiled engines take it."""
+    with paused_collector():
+        return passes.optimise(passes.flatten(netlist))
+
+
+def load(netlist: Netlist, engine: str, threads: int | None = None) -> Program:
+    """Each engine is imported only when it is used."""
+    if engine in SIMULATORS:
+        from hwgen.simulators import SimulatorProgram
+
+        return SimulatorProgram(netlist, engine)
+    if engine == "python":
+        from hwgen.engines.python import PythonProgram
+
+        return PythonProgram(passes.flatten(netlist))
+    if engine == "cuda":
+        from hwgen.engines.cuda import CudaProgram
+
+        return CudaProgram(flat(netlist))
+    from hwgen.engines.cpu import CpuProgram
+
+    with paused_collector():
+        return CpuProgram(flat(netlist), threads)

@@ -1,0 +1,168 @@
+"""Users' arrays to and from the rows of bytes that engines take."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwgen.errors import InputError, here
+from hwgen.ir import Field, span, wrap
+from hwgen.lang.aggregates import Struct, split_axes
+from hwgen.lang.integers import UInt, show, whole_numbers
+from hwgen.lang.scalar import Scalar, Unfit
+from hwgen.lang.signal import Type
+
+Bytes = NDArray[np.uint8]
+
+
+def to_bytes(type: Type, given: Any, what: str, raw: bool = False) -> Bytes:
+    """The array's leading axes, then the bytes of a row. It is a view where that can be."""
+    axes, element = split_axes(type)
+    if isinstance(element, Struct):
+        data = _struct_bytes(element, given, what, raw)
+    else:
+        assert isinstance(element, Scalar)
+        data = _scalar_bytes(element, as_array(given, what), what, raw)
+    shape = data.shape[:-1]
+    lead = shape[: max(len(shape) - len(axes), 0)]
+    if not shape:
+        data = np.broadcast_to(data, (*axes, data.shape[-1]))
+    elif shape[len(lead) :] != axes:
+        raise InputError(
+            f"{what} is {type}, so its last axes must be {axes}, but the shape is {shape}",
+            hint="the axes are time, then any lanes, then the port's own",
+            where=here(),
+        )
+    return np.ascontiguousarray(data).reshape(*lead, math.prod(axes) * data.shape[-1])
+
+
+def from_bytes(type: Type, data: Bytes, raw: bool = False) -> NDArray[Any]:
+    """The inverse of `to_bytes`."""
+    axes, element = split_axes(type)
+    data = data.reshape(*data.shape[:-1], *axes, _size(element))
+    if isinstance(element, Struct):
+        fields, start = {}, 0
+        for name, field in element.fields:
+            fields[name] = from_bytes(field, data[..., start : start + _size(field)].copy(), raw)
+            start += _size(field)
+        lead = data.ndim - 1
+        records = np.empty(
+            data.shape[:-1], [(n, f.dtype, f.shape[lead:]) for n, f in fields.items()]
+        )
+        for name, values in fields.items():
+            records[name] = values
+        return records.view(np.recarray)
+    assert isinstance(element, Scalar)
+    if element.width > 64:
+        size, blob = data.shape[-1], data.tobytes()
+        rows = (blob[start : start + size] for start in range(0, len(blob), size))
+        numbers = (int.from_bytes(row, "little", signed=element.signed) for row in rows)
+        values = np.fromiter(numbers, object).reshape(data.shape[:-1])
+    else:
+        values = data.view(element._raw_dtype)[..., 0]
+    if not raw:
+        return element._from_raw(values)
+    bits = UInt(element.width)
+    return (
+        np.asarray(values.astype(bits._raw_dtype) & bits._span.hi, bits._raw_dtype)
+        if element.signed
+        else values
+    )
+
+
+def as_array(given: Any, what: str) -> NDArray[Any]:
+    """As `np.asarray`, but large Python ints never turn into floats."""
+    try:
+        values = np.asarray(given)
+    except ValueError:
+        raise InputError(
+            f"{what} is ragged", hint="give every row the same length", where=here()
+        ) from None
+    if values.dtype.kind == "f" and isinstance(given, list | tuple):
+        return np.asarray(given, object)
+    return values
+
+
+def _size(type: Type) -> int:
+    return sum(Field(leaf.type.width).size for leaf in type._leaves())
+
+
+def _scalar_bytes(type: Scalar, values: NDArray[Any], what: str, raw: bool) -> Bytes:
+    try:
+        stored = _from_pattern(type, values) if raw else type._to_raw(values)
+    except Unfit as unfit:
+        place = f"[{', '.join(map(str, unfit.index))}]" if unfit.index else ""
+        error = InputError(
+            f"{what}{place} is {show(unfit.value)}, which {'the bits of ' * raw}{type} cannot hold",
+            hint=unfit.hint,
+            where=here(),
+        )
+        raise error from unfit
+    size = Field(type.width).size
+    if stored.dtype == object:
+        rows = bytearray().join(v.to_bytes(size, "little", signed=type.signed) for v in stored.flat)
+        return np.frombuffer(rows, np.uint8).reshape(*stored.shape, size)
+    return np.ascontiguousarray(stored).view(np.uint8).reshape(*stored.shape, size)
+
+
+def _from_pattern(type: Scalar, values: NDArray[Any]) -> NDArray[Any]:
+    bits = whole_numbers(values, span(type.width, False), UInt(type.width)._raw_dtype)
+    if not type.signed:
+        return bits
+    if bits.dtype == object:
+        return np.asarray(np.vectorize(wrap, otypes=[object])(bits, type.width, True))
+    spare = 8 * bits.itemsize - type.width
+    return np.asarray(bits.view(type._raw_dtype) << spare >> spare)
+
+
+def _struct_bytes(type: Struct, given: Any, what: str, raw: bool) -> Bytes:
+    fields = _by_field(type, given, what)
+    parts = [to_bytes(field, fields[name], f"{what}[{name!r}]", raw) for name, field in type.fields]
+    lead = common_shape({f"{what}[{n!r}]": p.shape[:-1] for (n, _), p in zip(type.fields, parts)})
+    spread = [np.broadcast_to(aligned(p, len(lead)), (*lead, p.shape[-1])) for p in parts]
+    return np.concatenate([np.empty((*lead, 0), np.uint8), *spread], axis=-1)
+
+
+def _by_field(type: Struct, given: Any, what: str) -> Mapping[str, Any]:
+    """From a record array, a mapping of arrays, or lists of mappings or of tuples."""
+    names = [name for name, _ in type.fields]
+    if isinstance(given, list):
+        rows = [_by_field(type, item, what) for item in given]
+        return {name: [row[name] for row in rows] for name in names}
+    if isinstance(given, tuple) and len(given) == len(names):
+        return dict(zip(names, given))
+    if isinstance(given, int) and given == 0:
+        return dict.fromkeys(names, 0)
+    found: Any = (
+        given if isinstance(given, Mapping) else getattr(getattr(given, "dtype", 0), "names", 0)
+    )
+    if set(found or ()) != set(names):
+        raise InputError(
+            f"{what} is {type}, so it needs exactly the fields {', '.join(names)}",
+            hint="give a record array, or a dict with an array for each field",
+            where=here(),
+        )
+    return {name: given[name] for name in names}
+
+
+def aligned(data: Bytes, axes: int) -> Bytes:
+    """With that many leading axes. Those that are added come last."""
+    return data.reshape(*data.shape[:-1], *[1] * (axes + 1 - data.ndim), data.shape[-1])
+
+
+def common_shape(shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...]:
+    """The shape that these broadcast to, when they align from axis 0."""
+    axes = max(map(len, shapes.values()), default=0)
+    try:
+        return np.broadcast_shapes(*((*s, *[1] * (axes - len(s))) for s in shapes.values()))
+    except ValueError:
+        listed = ", ".join(f"{name} has {shape}" for name, shape in shapes.items() if shape)
+        raise InputError(
+            f"the shapes do not agree: {listed}",
+            hint="axis 0 is time and further axes are lanes; each has one length, or 1",
+            where=here(),
+        ) from None

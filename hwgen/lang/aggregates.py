@@ -1,0 +1,335 @@
+"""Arrays and structs. They exist only in the language: the netlist holds their scalars."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwgen.errors import DesignError, suggest
+from hwgen.ir import Op, ops
+from hwgen.lang.body import check_operations, count_of
+from hwgen.lang.integers import Bit, IntSignal, UInt, compute, integer
+from hwgen.lang.rounding import Rounding
+from hwgen.lang.scalar import ScalarSignal, Target
+from hwgen.lang.signal import Leaf, Operator, Signal, Type, as_signal, check_type, lifts, unify
+
+
+@dataclass(frozen=True, repr=False)
+class Array(Type):
+    """`length` elements of one type. Element 0 has the lowest bits."""
+
+    element: Type
+    length: int
+
+    def __post_init__(self) -> None:
+        check_type(self.element, "Array")
+        object.__setattr__(self, "length", count_of(self.length, "an array's length"))
+        check_operations(self.length * len(self.element._leaves()))
+
+    def __repr__(self) -> str:
+        return f"Array({self.element}, {self.length})"
+
+    @property
+    def width(self) -> int:
+        return self.element.width * self.length
+
+    def const(self, value: Any) -> Signal:
+        return self._map(value, "this constant", lambda item, _: self.element.const(item))
+
+    def _coerce(self, value: Any, what: str) -> Signal:
+        return self._map(value, what, lambda item, i: self.element._coerce(item, f"{what}[{i}]"))
+
+    def _resize(self, value: Any, clamp: bool, rounding: Rounding) -> Signal:
+        return self._map(value, "this", lambda item, _: self.element._resize(item, clamp, rounding))
+
+    def _map(self, value: Any, what: str, convert: Callable[[Any, int], Signal]) -> Signal:
+        if not is_array(value) or len(value) != self.length:
+            found = f"has {len(value)} elements" if is_array(value) else "is not an array"
+            raise DesignError(
+                f"{what} is {self}, but the value {found}",
+                hint=f"give a list of {self.length} values",
+            )
+        return ArraySignal(self, [convert(item, i) for i, item in enumerate(value)])
+
+    @cached_property
+    def _all_leaves(self) -> Sequence[Leaf]:
+        step, inner = self.element.width, self.element._leaves()
+        return [
+            Leaf(type, lsb + i * step, f"_{i}{path}")
+            for i in range(self.length)
+            for type, lsb, path in inner
+        ]
+
+    def _leaves(self) -> Sequence[Leaf]:
+        return self._all_leaves
+
+    def _assemble(self, leaves: Iterator[ScalarSignal]) -> Signal:
+        return ArraySignal(self, [self.element._assemble(leaves) for _ in range(self.length)])
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Struct(Type):
+    """Named fields. The first has the highest bits. Call it with its fields to make a value."""
+
+    fields: tuple[tuple[str, Type], ...]
+
+    def __init__(self, /, **fields: Type) -> None:
+        checked = ((name, check_type(type, f"the field {name}")) for name, type in fields.items())
+        object.__setattr__(self, "fields", tuple(checked))
+
+    def __repr__(self) -> str:
+        return f"Struct({', '.join(f'{name}={type}' for name, type in self.fields)})"
+
+    def __call__(self, /, **values: Any) -> Signal:
+        return self._coerce(values, "struct")
+
+    @property
+    def width(self) -> int:
+        return sum(type.width for _, type in self.fields)
+
+    def const(self, value: Any) -> Signal:
+        given = self._by_name(value, "this constant")
+        return StructSignal(self, {name: type.const(given[name]) for name, type in self.fields})
+
+    def _coerce(self, value: Any, what: str) -> Signal:
+        given = self._by_name(value, what)
+        fields = {name: t._coerce(given[name], f"{what}[{name!r}]") for name, t in self.fields}
+        return StructSignal(self, fields)
+
+    def _by_name(self, value: Any, what: str) -> Mapping[str, Any]:
+        names = [name for name, _ in self.fields]
+        given = value._fields if isinstance(value, StructSignal) else value
+        if not isinstance(given, Mapping):
+            raise DesignError(
+                f"{what} is {self}, but the value is {value!r}",
+                hint=f"call the type with its fields: {', '.join(names)}",
+            )
+        for name in given:
+            if name not in names:
+                raise DesignError(f"{self} has no field {name!r}", hint=suggest(name, names))
+        for name in names:
+            if name not in given:
+                raise DesignError(f"{what} lacks the field {name!r}", hint=f"pass {name}=...")
+        return given
+
+    def _leaves(self) -> Sequence[Leaf]:
+        leaves, low = [], self.width
+        for name, field in self.fields:
+            low -= field.width
+            leaves += [Leaf(t, low + lsb, f"_{name}{path}") for t, lsb, path in field._leaves()]
+        return leaves
+
+    def _assemble(self, leaves: Iterator[ScalarSignal]) -> Signal:
+        return StructSignal(self, {name: type._assemble(leaves) for name, type in self.fields})
+
+
+class ArraySignal(Signal):
+    __slots__ = ("_items", "type")
+    _rank = 10
+
+    type: Array
+
+    def __init__(self, type: Array, items: Sequence[Signal]) -> None:
+        self.type = type
+        self._items = items
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __iter__(self) -> Iterator[Signal]:
+        return iter(self._items)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return split_axes(self.type)[0]
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[np.object_]:
+        items = self._items
+        for _ in self.shape[1:]:
+            items = [item for row in items for item in row]
+        return np.fromiter(items, object, len(items)).reshape(self.shape)
+
+    def __getitem__(self, key: Any) -> Signal:
+        if isinstance(key, tuple):
+            first, rest = self[key[0]], key[1:]
+            if rest and isinstance(key[0], slice):
+                return array(row[rest] for row in first)
+            return first[rest if len(rest) > 1 else rest[0]] if rest else first
+        if isinstance(key, slice):
+            items = self._items[key]
+            return ArraySignal(Array(self.type.element, len(items)), items)
+        if isinstance(key, Signal):
+            return self._select(integer(key))
+        if not isinstance(key, Integral) or not -len(self) <= int(key) < len(self):
+            raise DesignError(
+                f"{self.type} has no element {key!r}", hint=f"indices go from 0 to {len(self) - 1}"
+            )
+        return self._items[int(key)]
+
+    def _select(self, index: IntSignal) -> Signal:
+        if not self._items:
+            return zero(self.type.element)
+        result = choose(ops.SELECT, index, self._items)
+        for scalar, column in zip(result._scalars(), zip(*(i._scalars() for i in self._items))):
+            if all(item._target for item in column):
+                scalar._target = _AnyElement([i._target for i in column if i._target], index)
+        return result
+
+    @property
+    def T(self) -> Signal:
+        return as_signal(np.asarray(self).T)
+
+    def reshape(self, *shape: Any) -> Signal:
+        return as_signal(np.asarray(self).reshape(*shape))
+
+    def sum(self, axis: int | None = None, out: None = None) -> Signal:
+        return as_signal(np.asarray(self).sum(axis))
+
+    def any(self) -> Signal:
+        return reduce(operator.or_, (item.any() for item in self), Bit.const(0))
+
+    def all(self) -> Signal:
+        return reduce(operator.and_, (item.all() for item in self), Bit.const(1))
+
+    def parity(self) -> Signal:
+        return reduce(operator.xor, (item.parity() for item in self), Bit.const(0))
+
+    def popcount(self) -> Signal:
+        return as_signal(sum(item.popcount() for item in self))
+
+    def _binary(self, op: Operator, a: Signal, b: Signal) -> Signal:
+        if op is not operator.matmul:
+            return elementwise(op, a, b)
+        try:
+            return as_signal(np.asarray(a) @ np.asarray(b))
+        except ValueError:
+            raise DesignError(
+                f"cannot multiply {a.type} by {b.type}",
+                hint="the last axis of the left must be as long as the first of the right",
+            ) from None
+
+    def _unary(self, op: Operator) -> Signal:
+        return elementwise(op, self)
+
+    def _unify(self, items: Sequence[Signal]) -> Sequence[Signal]:
+        length = len(self)
+        if not length or any(not is_array(item) or len(item) != length for item in items):
+            return super()._unify(items)
+        elements = unify([element for item in items for element in item])
+        type = Array(elements[0].type, length)
+        return [
+            ArraySignal(type, elements[i : i + length]) for i in range(0, len(elements), length)
+        ]
+
+    def _scalars(self) -> Sequence[ScalarSignal]:
+        return [scalar for item in self._items for scalar in item._scalars()]
+
+
+class StructSignal(Signal):
+    __slots__ = ("_fields", "type")
+    _rank = 5
+
+    def __init__(self, type: Struct, fields: Mapping[str, Signal]) -> None:
+        self.type = type
+        self._fields = fields
+
+    def __getitem__(self, key: Any) -> Signal:
+        if not isinstance(key, str) or key not in self._fields:
+            raise DesignError(
+                f"{self.type} has no field {key!r}", hint=suggest(str(key), self._fields)
+            )
+        return self._fields[key]
+
+    def _binary(self, op: Operator, a: Signal, b: Signal) -> Signal:
+        if op not in (operator.eq, operator.ne):
+            return super()._binary(op, a, b)
+        left, right = self._unify([a, b])
+        equal = array(x == y for x, y in zip(left._scalars(), right._scalars())).all()
+        return equal if op is operator.eq else ~equal
+
+    def _scalars(self) -> Sequence[ScalarSignal]:
+        return [scalar for field in self._fields.values() for scalar in field._scalars()]
+
+
+@dataclass(frozen=True, eq=False)
+class _AnyElement:
+    """The one of several targets that a signal picks, if any."""
+
+    targets: Sequence[Target]
+    index: Signal
+
+    @property
+    def what(self) -> str:
+        return self.targets[0].what
+
+    def drive(self, low: int, width: int, value: ScalarSignal, guard: Signal | None) -> None:
+        for position, target in enumerate(self.targets):
+            picked = self.index == position
+            target.drive(low, width, value, picked if guard is None else picked & guard)
+
+
+def is_array(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, ArraySignal | list | tuple | range)
+
+
+def split_axes(type: Type) -> tuple[tuple[int, ...], Type]:
+    """The lengths of nested arrays, and the type within them."""
+    shape: tuple[int, ...] = ()
+    while isinstance(type, Array):
+        shape, type = (*shape, type.length), type.element
+    return shape, type
+
+
+@lifts(list)
+@lifts(tuple)
+@lifts(range)
+def array(items: Iterable[Any]) -> Signal:
+    """An array of these values, in a type that holds them all."""
+    values = list(items)
+    elements = unify(values) if values else []
+    return ArraySignal(Array(elements[0].type if values else UInt(0), len(values)), elements)
+
+
+@lifts(np.ndarray)
+def _from_ndarray(values: NDArray[Any]) -> Signal:
+    return as_signal(values.tolist())
+
+
+def zero(type: Type) -> Signal:
+    """The value whose bits are all 0."""
+    return type._assemble(leaf.type._constant(0) for leaf in type._leaves())
+
+
+def elementwise(function: Callable[..., Signal], *values: Any) -> Signal:
+    """Applies a function to each element, broadcasting as NumPy does."""
+    signals = [as_signal(value) for value in values]
+    axes = [len(split_axes(signal.type)[0]) for signal in signals]
+    if not (most := max(axes)):
+        return function(*signals)
+    lengths = {len(signal) for signal, n in zip(signals, axes) if n == most} - {1}
+    if len(lengths) > 1:
+        raise DesignError(
+            f"the lengths of {' and '.join(str(signal.type) for signal in signals)} differ",
+            hint="arrays go element by element, so slice them to one length",
+        )
+    return array(
+        elementwise(function, *(s[i % len(s)] if n == most else s for s, n in zip(signals, axes)))
+        for i in range(max(lengths, default=1))
+    )
+
+
+def choose(op: Op, selector: IntSignal, items: Sequence[Signal]) -> Signal:
+    """A MUX or SELECT among signals of one type, scalar by scalar."""
+    return items[0].type._assemble(
+        compute(op, selector, *column)._as(column[0].type, column[0]._declared)
+        for column in zip(*(item._scalars() for item in items))
+    )

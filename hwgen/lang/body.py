@@ -1,0 +1,104 @@
+"""The body being elaborated: the only ambient state in hwgen."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from contextvars import ContextVar
+from numbers import Integral
+from typing import Any
+
+from hwgen.errors import DesignError, Location, here
+from hwgen.ir import Interval, Node, Op, ops
+from hwgen.ir.netlist import MAX_OPERATIONS, MAX_SCALAR_BITS
+
+
+class Body:
+    """The nodes that one `@reference` or `@implementation` has made so far."""
+
+    def __init__(self, design: Any) -> None:
+        self.design = design
+        self.nodes: list[Node] = [Node(ops.RESET, 1)]
+        self.reset = 0
+        self.ports: dict[str, Any] = {}
+        self.branch: Any = None
+        """The innermost `when`, or None."""
+        self.chain: Any = None
+        """The `when` that an `elsewhen` here would continue."""
+        self.finishers: list[Callable[[], None]] = []
+        """Each connects a wire, register or memory, once all of its drives are known."""
+        self._constants: dict[int, int] = {}
+
+    def add(
+        self,
+        op: Op,
+        values: Interval,
+        args: tuple[int, ...] = (),
+        attr: Any = None,
+        name: str | None = None,
+        where: Location | None = None,
+    ) -> int:
+        """Adds a node just wide enough for a range of values."""
+        nodes = self.nodes
+        if len(nodes) >= MAX_OPERATIONS:
+            check_operations(len(nodes) + 1)
+        nodes.append(Node(op, values.width, values.lo < 0, args, attr, name, where or here()))
+        return len(nodes) - 1
+
+    def const(self, value: int) -> int:
+        index = self._constants.get(value)
+        if index is None:
+            index = self._constants[value] = len(self.nodes)
+            self.nodes.append(
+                Node(ops.CONST, Interval(value, value).width or 1, value < 0, (), value)
+            )
+        return index
+
+    def connect(self, index: int, *args: int) -> None:
+        self.nodes[index] = self.nodes[index]._replace(args=args)
+
+
+active: ContextVar[Body | None] = ContextVar("hwgen.body", default=None)
+
+
+def current() -> Body:
+    body = active.get()
+    if body is None:
+        raise DesignError(
+            "hardware can only be described inside a module's body",
+            hint="move this into a @reference or @implementation method",
+        )
+    return body
+
+
+def check_operations(count: int, where: Location | None = None) -> None:
+    if count > MAX_OPERATIONS:
+        raise DesignError(
+            f"the design has more than {MAX_OPERATIONS:,} operations, which is the limit",
+            hint="check its loops and sizes; a Memory holds much more than registers can",
+            where=where,
+        )
+
+
+def check_width(width: int, hint: str = "wrap values as they grow, or use an Array") -> None:
+    if width > MAX_SCALAR_BITS:
+        needed = f"{width:,}" if width < 1 << 64 else "over 2**64"
+        raise DesignError(
+            f"a scalar of {needed} bits is past the limit of {MAX_SCALAR_BITS:,}", hint=hint
+        )
+
+
+def count_of(value: Any, what: str, least: int = 0) -> int:
+    """A size or a count that must be known at design time."""
+    if isinstance(value, Integral) and int(value) >= least:
+        return int(value)
+    raise DesignError(
+        f"{what} must be a plain int of at least {least}, not {value!r}",
+        hint="it is fixed at design time: compute it from parameters, with // for division",
+    )
+
+
+def assigned_name(where: Location | None, call: str) -> str | None:
+    """The variable in a line such as `count = Reg(...)`, as a default name for the hardware."""
+    match = where and re.match(rf"(\w+)\s*(?::[^=]+)?=\s*\[?(?:\w+\.)?{call}\(", where.text)
+    return match[1] if match else None

@@ -1,0 +1,187 @@
+"""Wires and registers: collecting their drives, and turning those into multiplexers."""
+
+from __future__ import annotations
+
+import operator
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from hwgen.errors import DesignError, Location, here
+from hwgen.ir import ops
+from hwgen.ir.expansions import tree
+from hwgen.lang.aggregates import zero
+from hwgen.lang.body import assigned_name, current
+from hwgen.lang.conditions import Branch, covered, enabled
+from hwgen.lang.integers import Bit, UInt, compute, condition, join
+from hwgen.lang.scalar import Scalar, ScalarSignal
+from hwgen.lang.signal import Signal, Type, check_type
+
+
+class _Drive(NamedTuple):
+    low: int
+    width: int
+    value: ScalarSignal
+    applies: Signal
+    branch: Branch | None
+    guarded: bool
+    """Whether an index that is a signal decides too, so that it covers no path."""
+    where: Location | None
+
+
+class _Driven:
+    """One scalar of an output, a wire or a register."""
+
+    def __init__(self, type: Scalar, what: str, name: str | None, init: int | None) -> None:
+        self.what = what
+        self.init = init
+        """None for a wire."""
+        self.body = current()
+        self.home: Branch | None = self.body.branch if init is None else None
+        self.drives: list[_Drive] = []
+        self.mask = 0
+        self.signal = type._node(ops.WIRE if init is None else ops.REG, attr=init, name=name)
+        self.signal._target = self
+        self.node = self.signal._index
+        self.body.finishers.append(self.finish)
+
+    def drive(self, low: int, width: int, value: ScalarSignal, guard: Signal | None) -> None:
+        if self.node is None or not width:
+            return
+        _ = self.signal._node, value._node  # both must belong to this body
+        branch = self.body.branch
+        bits = (1 << width) - 1 << low
+        if self.mask & bits and branch is None and guard is None:
+            first = next(d for d in self.drives if d.low < low + width and low < d.low + d.width)
+            raise DesignError(
+                f"{self.what} is already driven, at {first.where}",
+                hint="remove one drive, or put the later one under `with when(c):`",
+            )
+        self.mask |= bits
+        applies = enabled() if guard is None else enabled() & guard
+        self.drives.append(_Drive(low, width, value, applies, branch, guard is not None, here()))
+
+    def finish(self) -> None:
+        if self.node is None:
+            return
+        type = self.signal.type
+        edges = sorted({0, type.width, *(e for d in self.drives for e in (d.low, d.low + d.width))})
+        segments: list[list[_Drive]] = [[] for _ in edges[1:]]
+        for d in self.drives:
+            for i in range(bisect_left(edges, d.low), bisect_left(edges, d.low + d.width)):
+                segments[i].append(d)
+        enable = Bit.const(1)
+        if self.init is not None and len(segments) == 1 and not self._always(self.drives):
+            # The whole register is driven or holds, which is a clock enable.
+            enable = tree(operator.or_, [Bit.const(0), *(d.applies for d in self.drives)])
+            value = self._last(self.drives, 0, type.width, None) if self.drives else self.signal
+        else:
+            parts = [self._segment(d, *ends) for d, ends in zip(segments, pairwise(edges))]
+            value = parts[0] if len(parts) == 1 else join(parts[::-1])._fit(type, False)
+        if self.init is None:
+            self.body.connect(self.node, value._node)
+        else:
+            self.body.connect(self.node, value._node, condition(enable)._node, self.body.reset)
+
+    def _always(self, drives: Sequence[_Drive]) -> bool:
+        if any(condition(d.applies)._range.lo for d in drives):
+            return True
+        paths = covered(d.branch for d in drives if not d.guarded)
+        return None in paths or self.home in paths
+
+    def _segment(self, drives: Sequence[_Drive], low: int, high: int) -> ScalarSignal:
+        if self._always(drives):
+            return self._last(drives, low, high, None)
+        if self.init is not None:
+            return self._last(drives, low, high, self._part(self.signal, 0, low, high))
+        assert self.node is not None
+        whole = high - low == self.signal.type.width
+        what = self.what if whole else f"{self.what}[{low}:{high}]"
+        if not drives:
+            raise DesignError(
+                f"{what} is never driven",
+                hint="give it a value with .drive(value)",
+                where=self.body.nodes[self.node].where,
+            )
+        raise DesignError(
+            f"{what} is not driven on every path",
+            hint="drive a default before the `when`, or add `with otherwise():`",
+            where=drives[0].where,
+        )
+
+    def _last(
+        self, drives: Sequence[_Drive], low: int, high: int, value: ScalarSignal | None
+    ) -> ScalarSignal:
+        """The value of the last drive that applies. With no default, one of them does."""
+        for d in drives:
+            new = self._part(d.value, d.low, low, high)
+            if value is not None:
+                new = compute(ops.MUX, condition(d.applies), new, value)._as(new.type)
+                if new._index is not None:
+                    self.body.nodes[-1] = self.body.nodes[-1]._replace(where=d.where)
+            value = new
+        assert value is not None
+        return value
+
+    def _part(self, value: ScalarSignal, offset: int, low: int, high: int) -> ScalarSignal:
+        if high - low < self.signal.type.width:
+            return compute(ops.SLICE, value, attr=low - offset, to=UInt(high - low))
+        if value.type == self.signal.type:
+            return value
+        return compute(ops.SLICE, value, attr=0, to=self.signal.type)
+
+
+def drive(target: Signal, value: Any) -> None:
+    scalars = target._scalars()
+    targets = [scalar._target for scalar in scalars if scalar._target]
+    if len(targets) < len(scalars):
+        raise DesignError(
+            "only an output, a Wire, a Reg or a part of one can be driven",
+            hint="an input or a computed value already has its value",
+        )
+    what = targets[0].what if targets else "this"
+    if target is not next(iter(scalars), target):
+        what = what.partition("[")[0]
+    for bits, new in zip(targets, target.type._coerce(value, what)._scalars()):
+        bits.drive(0, new.type.width, new, None)
+
+
+def driven(type: Type, what: str, name: str | None, init: Signal | None = None) -> Signal:
+    """A new wire, or with an initial value a new register."""
+    inits = [scalar._range.lo for scalar in init._scalars()] if init is not None else None
+    return type._assemble(
+        _Driven(
+            leaf.type,
+            what + (f"[{leaf.path[1:].replace('_', ', ')}]" if leaf.path else ""),
+            name and name + leaf.path,
+            inits[i] if inits else None,
+        ).signal
+        for i, leaf in enumerate(type._leaves())
+    )
+
+
+def initial(type: Type, value: Any) -> Signal:
+    """An initial value as a constant. For every type, 0 stands for all bits zero."""
+    if isinstance(value, int) and value == 0:
+        return zero(type)
+    if not isinstance(value, Signal):
+        return type.const(value)
+    if any(scalar._index is not None for scalar in value._scalars()):
+        raise DesignError(
+            "an initial value must be a constant", hint="load a signal under `with when(c):`"
+        )
+    return type._coerce(value, "the initial value")
+
+
+def Wire(type: Type) -> Signal:
+    """A signal that can be used before it is driven."""
+    name = assigned_name(here(), "Wire")
+    return driven(check_type(type, "Wire"), f"the wire {name}" if name else "this wire", name)
+
+
+def Reg(type: Type, init: Any = 0) -> Signal:
+    """A register. It reads as its current value; `.drive` sets the next; undriven, it holds."""
+    name = assigned_name(here(), "Reg")
+    what = f"the register {name}" if name else "this register"
+    return driven(type, what, name, initial(check_type(type, "Reg"), init))

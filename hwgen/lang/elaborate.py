@@ -1,0 +1,146 @@
+"""Running one body of a design to get its netlist, with its instances still to be chosen."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+from hwgen.errors import DesignError, here, raised_at, suggest
+from hwgen.ir import Interval, Netlist, ops
+from hwgen.lang.body import Body, active, assigned_name, current
+from hwgen.lang.drivers import driven
+from hwgen.lang.modules import Implementation, declaration, parameters_of
+from hwgen.lang.parameters import summary
+from hwgen.lang.ports import Port, ports_of
+from hwgen.lang.signal import Signal
+
+
+class Outputs:
+    """The outputs of an instance, as attributes or by name."""
+
+    def __init__(self, module: str, outputs: dict[str, Signal]) -> None:
+        self._module = module
+        self._outputs = outputs
+
+    def __getitem__(self, name: str) -> Signal:
+        if name not in self._outputs:
+            raise DesignError(
+                f"{self._module} has no output {name!r}", hint=suggest(name, self._outputs)
+            )
+        return self._outputs[name]
+
+    def __getattr__(self, name: str) -> Signal:
+        if name.startswith("_") and name not in vars(self).get("_outputs", ()):
+            raise AttributeError(name)
+        return self[name]
+
+    def __repr__(self) -> str:
+        return f"<instance of {self._module}, with the outputs {', '.join(self._outputs)}>"
+
+
+def instance(design: Any, name: str | None = None, /, **inputs: Any) -> Outputs:
+    """Places a design inside the body that is being elaborated."""
+    body = current()
+    declaration(design)
+    module = type(design).__name__
+    if name is not None and not isinstance(name, str):
+        raise DesignError("an instance takes its inputs by name", hint="instance(design, x=...)")
+    ports = ports_of(design)
+    wanted = {port.name: port for port in ports if port.is_input}
+    for given in inputs:
+        if given not in wanted:
+            raise DesignError(f"{module} has no input {given!r}", hint=suggest(given, wanted))
+    args = [body.reset]
+    for port in wanted.values():
+        if port.name not in inputs:
+            raise DesignError(
+                f"the input {module}.{port.name} is not connected", hint=f"pass {port.name}=..."
+            )
+        value = port.type._coerce(inputs[port.name], f"{module}.{port.name}")
+        args += [scalar._node for scalar in value._scalars()]
+    name = name or assigned_name(here(), "instance")
+    node = body.add(ops.INSTANCE, Interval(0, 0), tuple(args), design, name)
+    fields = count()
+    return Outputs(
+        module,
+        {
+            port.name: port.type._assemble(
+                leaf.type._node(ops.RESULT, node, attr=next(fields)) for leaf in port.type._leaves()
+            )
+            for port in ports
+            if not port.is_input
+        },
+    )
+
+
+def interface(design: Any) -> Netlist:
+    """The design's netlist without any nodes."""
+    declared = declaration(design)
+    ports = ports_of(design)
+    return Netlist(
+        name=type(design).__name__,
+        inputs=tuple(port.layout for port in ports if port.is_input),
+        outputs=tuple(port.layout for port in ports if not port.is_input),
+        doc=declared.doc,
+        parameters=tuple((name, summary(v)) for name, v in parameters_of(design).items()),
+        where=declared.where,
+    )
+
+
+def elaborate(design: Any, implementation: Implementation) -> Netlist:
+    """The nodes in the order they were made. It has WIREs, and an INSTANCE's attr is a design."""
+    body = Body(design)
+    module = type(design).__name__
+    token = active.set(body)
+    try:
+        ports = ports_of(design)
+        fields = count()
+        for port in ports:
+            first = len(body.nodes)
+            body.ports[port.name] = _open(port, module, fields)
+            body.nodes[first:] = [node._replace(where=port.where) for node in body.nodes[first:]]
+        outputs = [s for p in ports if not p.is_input for s in body.ports[p.name]._scalars()]
+        results = tuple(scalar._node for scalar in outputs)
+        _run(implementation, design)
+        for finish in body.finishers:
+            finish()
+    finally:
+        active.reset(token)
+    nodes = tuple(body.nodes)
+    return replace(
+        interface(design), nodes=nodes, results=results, implementation=implementation.name
+    )
+
+
+def _open(port: Port, module: str, fields: count[int]) -> Signal:
+    if not port.is_input:
+        return driven(port.type, f"{module}.{port.name}", None)
+    leaves = port.type._leaves()
+    return port.type._assemble(leaf.type._node(ops.INPUT, attr=next(fields)) for leaf in leaves)
+
+
+def _run(implementation: Implementation, design: Any) -> None:
+    module = type(design).__name__
+    try:
+        returned: object = implementation.body(design)
+    except AttributeError as error:
+        if error.obj is not design or error.name is None:
+            raise
+        raise DesignError(
+            f"{module} has no port, parameter or method {error.name!r}",
+            hint=suggest(error.name, [name for name in dir(design) if not name.startswith("_")]),
+            where=raised_at(error),
+        ) from None
+    except RecursionError as error:
+        raise DesignError(
+            f"a function in the body of {module} calls itself without end",
+            hint="give the recursion a base case, or write it as a loop",
+            where=raised_at(error),
+        ) from None
+    if returned is not None:
+        raise DesignError(
+            f"the body of {module} returns a value, which goes nowhere",
+            hint="drive an output instead: self.y.drive(value)",
+            where=implementation.where,
+        )

@@ -1,0 +1,57 @@
+"""The combinational functions of the language."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from hwgen.errors import DesignError
+from hwgen.ir import ops
+from hwgen.ir.expansions import tree
+from hwgen.lang.aggregates import choose, elementwise
+from hwgen.lang.integers import IntSignal, condition, join, pack
+from hwgen.lang.signal import Signal, as_signal, unify
+
+
+def mux(c: Any, if_true: Any, if_false: Any) -> Signal:
+    """`if_true` where the Bit `c` is 1, else `if_false`."""
+    return elementwise(_mux, c, if_true, if_false)
+
+
+def _mux(c: Signal, if_true: Signal, if_false: Signal) -> Signal:
+    return choose(ops.MUX, condition(c), unify([if_true, if_false]))
+
+
+def minimum(*values: Any) -> Signal:
+    """The least of two or more values."""
+    return _extreme(min, values)
+
+
+def maximum(*values: Any) -> Signal:
+    """The greatest of two or more values."""
+    return _extreme(max, values)
+
+
+def _extreme(pick: Callable[[int, int], int], values: tuple[Any, ...]) -> Signal:
+    if len(values) < 2:
+        name = f"{pick.__name__}imum"
+        raise DesignError(f"{name} needs two values or more", hint=f"for a list, {name}(*items)")
+    return tree(partial(elementwise, partial(_better, pick)), [as_signal(v) for v in values])
+
+
+def _better(pick: Callable[[int, int], int], a: Signal, b: Signal) -> Signal:
+    left, right = unify([a, b])
+    result = _mux(right < left if pick is min else left < right, right, left)
+    if isinstance(result, IntSignal):
+        return result._within(*map(pick, left._scalars()[0]._range, right._scalars()[0]._range))
+    return result
+
+
+def concat(*parts: Any) -> Signal:
+    """The bits of the parts side by side, the first highest, as an unsigned integer."""
+    signals = [as_signal(part) for part in parts]
+    for signal in signals:
+        for scalar in signal._scalars():
+            scalar._need_declared("concat")
+    return join([s if isinstance(s, IntSignal) else pack(s, "concat") for s in signals])

@@ -1,0 +1,497 @@
+"""Integer types, and signals that behave as Python ints."""
+
+from __future__ import annotations
+
+import operator
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hwgen.errors import DesignError, InputError
+from hwgen.ir import Interval, Op, hull, ops, wrap
+from hwgen.ir.netlist import MAX_SCALAR_BITS
+from hwgen.lang.body import active, check_width, count_of, current
+from hwgen.lang.rounding import Rounding, to_integer
+from hwgen.lang.scalar import Scalar, ScalarSignal, Target, Unfit
+from hwgen.lang.signal import Operator, Signal, Type, as_signal, lifts
+
+
+class Number(Scalar):
+    """A type that values can be wrapped and saturated to."""
+
+    def _resize(self, value: Any, clamp: bool, rounding: Rounding) -> Any:
+        if isinstance(value, NumberSignal):
+            return value._resize(self, clamp, rounding)
+        if isinstance(value, Signal | list | tuple | np.ndarray):
+            if not isinstance(value, Signal) and active.get() is None:
+                return [self._resize(item, clamp, rounding) for item in value]
+            return as_signal([self._resize(item, clamp, rounding) for item in value])
+        raw = self._round(exact(value), rounding)
+        lo, hi = self._span
+        raw = min(max(raw, lo), hi) if clamp else wrap(raw, self.width, self.signed)
+        if active.get() is None:
+            return self._from_raw(np.array([raw], self._raw_dtype)).item()
+        return self._constant(raw)
+
+    def _round(self, value: Fraction, rounding: Rounding) -> int:
+        """The raw value for a number, whether or not it is in range."""
+        return to_integer(value, rounding)
+
+    def _from_integer(self, value: IntSignal, clamp: bool) -> ScalarSignal:
+        """Wraps or clamps an integer signal."""
+        return value._fit(self, clamp)
+
+    def quantize(self, values: ArrayLike) -> NDArray[Any]:
+        """The nearest values of this type: ties go to even, and the ends saturate."""
+        lo, hi = self._span
+
+        def nearest(value: Any) -> int:
+            if value != value:
+                raise InputError(f"NaN has no nearest value in {self}", hint="remove it first")
+            if value in (np.inf, -np.inf):
+                return hi if value > 0 else lo
+            return min(max(self._round(exact(value), Rounding.NEAREST_EVEN), lo), hi)
+
+        raw = np.vectorize(nearest, otypes=[object])(np.asarray(values, object))
+        return self._from_raw(raw.astype(self._raw_dtype))
+
+
+def exact(value: Any) -> Fraction:
+    """A plain number, as it is."""
+    try:
+        if not isinstance(value, str):
+            return Fraction(value.item() if isinstance(value, np.generic) else value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise DesignError(f"expected a finite number, not {value!r}")
+
+
+def whole_numbers(values: NDArray[Any], within: Interval, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The same values as `dtype`. Raises `Unfit` unless all are integers within a range."""
+    if values.dtype.kind not in "biu":
+        given = values.astype(object)
+        integral = np.vectorize(_is_whole, otypes=[bool])(given)
+        if not integral.all():
+            raise Unfit(given, ~integral, "T.quantize(values) rounds to a type")
+        values = np.vectorize(int, otypes=[object])(given)
+    elif values.dtype.kind == "b":
+        values = values.astype(np.uint8)
+    info = None if values.dtype == object else np.iinfo(values.dtype)
+    low = values.size and (not info or info.min < within.lo) and int(values.min()) < within.lo
+    if low or (
+        values.size and (not info or info.max > within.hi) and int(values.max()) > within.hi
+    ):
+        bad = (values < within.lo) | (values > within.hi)
+        raise Unfit(values, bad, "widen the port, or saturate with T.quantize(values)")
+    return values.astype(dtype, copy=False)
+
+
+def _is_whole(value: Any) -> bool:
+    try:
+        return not isinstance(value, str | bytes) and bool(int(value) == value)
+    except (TypeError, ValueError, OverflowError):
+        return False
+
+
+@dataclass(frozen=True, repr=False)
+class Integer(Number):
+    width: int
+    signed: ClassVar[bool]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "width", count_of(self.width, "a width"))
+        check_width(self.width, "use an Array or a Memory")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.width})"
+
+    def const(self, value: Any) -> Signal:
+        number = exact(value)
+        if number.denominator != 1 or not self._span.lo <= number <= self._span.hi:
+            raise DesignError(
+                f"{self} cannot hold {show(value)}",
+                hint=f"{self}.wrap(value) keeps the low bits; {self}.saturate(value) clamps",
+            )
+        return self._constant(int(number))
+
+    def _signal(self, node: int | None, values: Interval, declared: bool = True) -> IntSignal:
+        return IntSignal(self, node, values, declared)
+
+    def _coerce(self, value: Any, what: str) -> Signal:
+        given = as_signal(value)
+        if isinstance(given, IntSignal) and self._span.holds(given._range):
+            return given._as(self)
+        needed = fewest(given._range) if isinstance(given, IntSignal) else given.type
+        hint = f"value.wrap({self}) keeps the low bits; value.saturate({self}) clamps"
+        if not isinstance(given, NumberSignal):
+            hint = "value.view(T) gives the same bits as another type"
+        raise DesignError(f"{what} is {self}, but the value needs {needed}", hint=hint)
+
+    def _to_raw(self, values: NDArray[Any]) -> NDArray[Any]:
+        return whole_numbers(values, self._span, self._raw_dtype)
+
+
+class UInt(Integer):
+    """Unsigned integers of any width."""
+
+    signed = False
+
+
+class SInt(Integer):
+    """Two's complement integers of any width."""
+
+    signed = True
+
+
+Bit = UInt(1)
+
+
+@lru_cache(maxsize=4096)
+def _integer_type(width: int, signed: bool) -> Integer:
+    if width > MAX_SCALAR_BITS:
+        check_width(width)
+    return SInt(width) if signed else UInt(width)
+
+
+def fewest(values: Interval) -> Integer:
+    """The narrowest type that holds a range."""
+    return _integer_type(values.width, values.lo < 0)
+
+
+def show(value: Any) -> str:
+    """A value for a message. Python refuses to print a very long int in decimal."""
+    long = isinstance(value, int) and value.bit_length() > 256
+    return f"a number of {value.bit_length()} bits" if long else repr(value)
+
+
+def compute(op: Op, *args: ScalarSignal, attr: Any = None, to: Scalar | None = None) -> IntSignal:
+    """An operation on raw values. Its result is exact, or wrapped to the bits of `to`."""
+    assert op.bounds and op.evaluate
+    ranges = [arg._range for arg in args]
+    if all([lo == hi for lo, hi in ranges]):
+        value = op.evaluate(attr, *[r.lo for r in ranges])
+        value = wrap(value, to.width, to.signed) if to else value
+        values = Interval(value, value)
+    else:
+        values = op.bounds(attr, *ranges)
+        if to and not to._span.holds(values):
+            values = to._span
+    type = _integer_type(to.width, to.signed) if to else fewest(values)
+    node = None
+    if values.lo != values.hi:
+        node = current().add(op, values, tuple([arg._node for arg in args]), attr)
+    return IntSignal(type, node, values, to is not None)
+
+
+class NumberSignal(ScalarSignal):
+    __slots__ = ()
+
+    @abstractmethod
+    def _resize(self, type: Number, clamp: bool, rounding: Rounding) -> Signal: ...
+
+
+_ARITHMETIC = {
+    operator.add: ops.ADD,
+    operator.sub: ops.SUB,
+    operator.mul: ops.MUL,
+    operator.floordiv: ops.DIV,
+    operator.mod: ops.MOD,
+}
+_BITWISE = {operator.and_: ops.AND, operator.or_: ops.OR, operator.xor: ops.XOR}
+COMPARISONS = {operator.eq: ops.EQ, operator.ne: ops.NE, operator.lt: ops.LT, operator.le: ops.LE}
+
+
+class IntSignal(NumberSignal):
+    __slots__ = ()
+    _rank = 0
+
+    def _binary(self, op: Operator, a: Any, b: Any) -> Signal:
+        if op in _ARITHMETIC:
+            return compute(_ARITHMETIC[op], a, b)
+        if op in _BITWISE:
+            return compute(_BITWISE[op], a, b, to=_declared_type([a, b]))
+        if op in COMPARISONS:
+            return compute(COMPARISONS[op], a, b, to=Bit)
+        if op is operator.rshift:
+            return compute(ops.SHR, a, _amount(b))
+        if op is operator.lshift:
+            most = _amount(b)._range.hi
+            check_width(a._range.width + most, "x.shl(n) shifts within the type of x")
+            return compute(ops.SHL, a, b, attr=most)
+        if op is operator.pow:
+            return self._power(count_of(b._range.lo if b._index is None else b, "an exponent"))
+        return super()._binary(op, a, b)
+
+    def _unary(self, op: Operator) -> Signal:
+        if op is operator.invert:
+            self._need_declared("~")
+            if self.type.signed:
+                return compute(ops.NOT, self, to=self.type)
+            lo, hi = self._range
+            top = self.type._span.hi
+            return compute(ops.NOT, self, to=self.type)._within(top - hi, top - lo)
+        negative = compute(ops.SUB, plain(0), self)
+        if op is operator.neg:
+            return negative
+        lo, hi = self._range
+        result = compute(ops.MUX, integer(self < 0), negative, self)
+        return result._within(max(lo, -hi, 0), max(-lo, hi))
+
+    def _power(self, exponent: int) -> IntSignal:
+        lo, hi = self._range
+        check_width((max(-lo, hi).bit_length() - 1) * exponent)
+        result = self._as(fewest(self._range), False) if exponent else plain(1)
+        for bit in f"{exponent:b}"[1:]:
+            result = compute(ops.MUL, result, result)
+            result = compute(ops.MUL, result, self) if bit == "1" else result
+        ends = [value**exponent for value in (lo, hi, min(max(0, lo), hi))]
+        return integer(result)._within(min(ends), max(ends))
+
+    def _within(self, lo: int, hi: int) -> IntSignal:
+        """The same signal, known to be in a range that interval arithmetic did not find."""
+        values = Interval(lo, hi)
+        node = None if lo == hi else self._node
+        if node is not None and fewest(values) != fewest(self._range):
+            node = current().add(ops.SLICE, values, (node,), 0)
+        return IntSignal(
+            self.type if self._declared else fewest(values), node, values, self._declared
+        )
+
+    def _resize(self, type: Number, clamp: bool, rounding: Rounding) -> Signal:
+        return type._from_integer(self, clamp)
+
+    def _fit(self, type: Scalar, clamp: bool) -> ScalarSignal:
+        """This value, wrapped or clamped, as the raw value of a type."""
+        value, bounds = self, type._span
+        if clamp and not bounds.holds(self._range):
+            below = compute(ops.MUX, integer(self < bounds.lo), plain(bounds.lo), self)
+            value = compute(ops.MUX, integer(self > bounds.hi), plain(bounds.hi), below)
+            value = value._within(*(min(max(end, bounds.lo), bounds.hi) for end in self._range))
+        if not bounds.holds(value._range):
+            value = compute(ops.SLICE, value, attr=0, to=type)
+        return value._as(type)
+
+    def _unify(self, items: Sequence[Any]) -> Sequence[Signal]:
+        declared = _declared_type(items)
+        type = declared or fewest(hull(*(item._range for item in items)))
+        return [
+            item
+            if item.type == type and item._declared == bool(declared)
+            else item._as(type, bool(declared))
+            for item in items
+        ]
+
+    def __getitem__(self, key: Any) -> Signal:
+        if isinstance(key, Signal):
+            bit = compute(ops.SHR, self, _amount(key), to=Bit)
+            if self._target:
+                bit._target = _AnyBit(self._target, self.type.width, key)
+            return bit
+        if not isinstance(key, slice):
+            return self._bits(self._position(key), 1)
+        if key.step not in (None, 1):
+            self._need_declared("a slice with a step")
+            return join([self._bits(i, 1) for i in range(self.type.width)[key]][::-1])
+        low = self._position(0 if key.start is None else key.start)
+        if key.stop is None and not self._declared and not self._range.signed:
+            return self >> low
+        if key.stop is None:
+            self._need_declared("a slice to the top")
+        high = max(self.type.width, low) if key.stop is None else self._position(key.stop)
+        if high < low:
+            raise DesignError(
+                f"the slice [{key.start}:{key.stop}] runs backwards",
+                hint=f"slices are [low:high] and leave high out: write [{high}:{low + 1}]",
+            )
+        return self._bits(low, high - low)
+
+    def _position(self, index: Any) -> int:
+        if isinstance(index, Integral) and -self.type.width <= int(index) < 0:
+            self._need_declared("a negative index")
+            return self.type.width + int(index)
+        return count_of(index, "a bit position", -self.type.width)
+
+    def _bits(self, low: int, width: int) -> IntSignal:
+        part = compute(ops.SLICE, self, attr=low, to=_integer_type(width, False))
+        if self._target:
+            part._target = _Part(self._target, low, self.type.width)
+        return part
+
+    def _pattern(self, what: str) -> IntSignal:
+        """The bits as an unsigned number."""
+        if not self._range.signed:
+            return self
+        self._need_declared(what)
+        return self._bits(0, self.type.width)
+
+    def shl(self, amount: Signal | int) -> Signal:
+        self._need_declared("shl")
+        return compute(ops.SHL, self, _amount(amount), attr=self.type.width, to=self.type)
+
+    def rotl(self, amount: Signal | int) -> Signal:
+        return self._rotate("rotl", amount)
+
+    def rotr(self, amount: Signal | int) -> Signal:
+        return self._rotate("rotr", amount)
+
+    def _rotate(self, what: str, amount: Signal | int) -> Signal:
+        self._need_declared(what)
+        width = self.type.width
+        steps = (_amount(amount) if isinstance(amount, Signal) else integer(amount)) % width
+        left, right = (steps, width - steps) if what == "rotl" else (width - steps, steps)
+        bits = self._bits(0, width)
+        return (bits.shl(left) | bits >> right).wrap(self.type)
+
+    def any(self) -> Signal:
+        return self != 0
+
+    def all(self) -> Signal:
+        self._need_declared("all")
+        return self._pattern("all") == (1 << self.type.width) - 1
+
+    def parity(self) -> Signal:
+        return compute(ops.PARITY, self._pattern("parity of a negative number"), to=Bit)
+
+    def popcount(self) -> Signal:
+        return compute(ops.POPCOUNT, self._pattern("popcount of a negative number"))
+
+    def leading_zeros(self) -> Signal:
+        self._need_declared("leading_zeros")
+        return self.type.width - compute(ops.BIT_LENGTH, self._pattern("leading_zeros"))
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The bits of a target from `low` up."""
+
+    whole: Target
+    low: int
+    width: int
+
+    @property
+    def what(self) -> str:
+        return f"this slice of {self.whole.what}"
+
+    def drive(self, low: int, width: int, value: ScalarSignal, guard: Signal | None) -> None:
+        if self.low + low + width > self.width:
+            raise DesignError(
+                f"{self.whole.what} has {self.width} bits, so bit {self.low + low + width - 1} "
+                "cannot be driven",
+                hint="slices are [low:high] and leave high out",
+            )
+        self.whole.drive(self.low + low, width, value, guard)
+
+
+@dataclass(frozen=True, eq=False)
+class _AnyBit:
+    """The bit of a target that a signal picks."""
+
+    whole: Target
+    width: int
+    index: Signal
+
+    @property
+    def what(self) -> str:
+        return f"a bit of {self.whole.what}"
+
+    def drive(self, low: int, width: int, value: ScalarSignal, guard: Signal | None) -> None:
+        for bit in range(self.width):
+            picked = self.index == bit
+            self.whole.drive(bit, width, value, picked if guard is None else picked & guard)
+
+
+def _declared_type(items: Sequence[IntSignal]) -> Scalar | None:
+    """The declared type among these that holds all the others."""
+    declared = [item.type for item in items if item._declared]
+    if not declared:
+        return None
+    widest = max(declared, key=lambda type: type.width)
+    bounds = widest._span
+    holds = all([bounds.holds(i.type._span if i._declared else i._range) for i in items])
+    return widest if holds else None
+
+
+def _amount(value: Any) -> IntSignal:
+    amount = integer(value)
+    if amount._range.signed:
+        raise DesignError(
+            f"a shift amount or bit index is unsigned, and this can be {show(amount._range.lo)}",
+            hint="wrap or saturate it to a UInt",
+        )
+    return amount
+
+
+def plain(value: int) -> IntSignal:
+    values = Interval(value, value)
+    return IntSignal(fewest(values), None, values, False)
+
+
+@lifts(int)
+@lifts(np.integer)
+def _from_int(value: Any) -> Signal:
+    return plain(int(value))
+
+
+@lifts(bool)
+@lifts(np.bool_)
+def _from_bool(value: Any) -> Signal:
+    return Bit._constant(int(value))
+
+
+def integer(value: Any) -> IntSignal:
+    """An integer signal, from one or from a plain int."""
+    signal = as_signal(value)
+    if not isinstance(signal, IntSignal):
+        raise DesignError(
+            f"expected an integer, not {signal.type}", hint="x.view(UInt(n)) gives its bits"
+        )
+    return signal
+
+
+def condition(value: Any) -> IntSignal:
+    """A signal that is 0 or 1."""
+    signal = as_signal(value)
+    if not isinstance(signal, IntSignal) or not Bit._span.holds(signal._range):
+        raise DesignError(
+            f"a condition is a Bit, not {signal.type}", hint="compare it, as in x != 0"
+        )
+    return integer(signal._as(Bit))
+
+
+def join(parts: Sequence[ScalarSignal]) -> IntSignal:
+    """The bits of scalars side by side, the first highest."""
+    parts = [part for part in parts if part.type.width]
+    widths = tuple(part.type.width for part in parts)
+    return compute(ops.CONCAT, *parts, attr=widths, to=_integer_type(sum(widths), False))
+
+
+def pack(signal: Signal, what: str) -> IntSignal:
+    """The bits of any signal, as in its Verilog vector."""
+    placed = sorted(zip(signal.type._leaves(), signal._scalars()), key=lambda pair: -pair[0].lsb)
+    for _, scalar in placed:
+        scalar._need_declared(what)
+    return join([scalar for _, scalar in placed])
+
+
+def unpack(bits: ScalarSignal, type: Type) -> Signal:
+    return type._assemble(
+        compute(ops.SLICE, bits, attr=leaf.lsb, to=leaf.type)._as(leaf.type)
+        for leaf in type._leaves()
+    )
+
+
+def view(signal: Signal, type: Type) -> Signal:
+    bits = pack(signal, "view")
+    if bits.type.width != type.width:
+        raise DesignError(
+            f"{signal.type} has {bits.type.width} bits, but {type} has {type.width}",
+            hint="view keeps every bit; wrap or slice to change the width",
+        )
+    return unpack(bits, type)

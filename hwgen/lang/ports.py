@@ -1,0 +1,93 @@
+"""Ports: their declarations in a class, and what they are for one design."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from inspect import isclass
+from typing import Any, ClassVar, NamedTuple, Self, overload
+
+from hwgen import ir
+from hwgen.errors import DesignError, Location, here
+from hwgen.lang.body import active
+from hwgen.lang.scalar import Scalar
+from hwgen.lang.signal import Signal, Type, check_type
+
+
+class PortDeclaration:
+    is_input: ClassVar[bool]
+
+    def __init__(self, type: Type | Callable[[Any], Type | None], *, name: str = "") -> None:
+        """`type` may be a function of the design, and None from it means no such port.
+
+        `name` names the port where its attribute cannot, as when a parameter has that name.
+        """
+        if not callable(type) or isclass(type):
+            check_type(type, self.__class__.__name__)
+        self.type = type
+        self.name = name
+        self.where = here()
+
+    def __set_name__(self, owner: Any, name: str) -> None:
+        self.name = self.name or name
+
+    @overload
+    def __get__(self, design: None, owner: Any) -> Self: ...
+    @overload
+    def __get__(self, design: object, owner: Any) -> Signal: ...
+    def __get__(self, design: Any, owner: Any) -> Any:
+        if design is None:
+            return self
+        body = active.get()
+        what = f"{owner.__name__}.{self.name}"
+        if body is None or body.design is not design:
+            raise DesignError(
+                f"{what} is a signal only inside that design's own body",
+                hint="from another module, read it from instance(design, ...)",
+            )
+        if self.name not in body.ports:
+            raise DesignError(
+                f"{what} does not exist with these parameters", hint="its type function gave None"
+            )
+        return body.ports[self.name]
+
+
+class Input(PortDeclaration):
+    """An input port."""
+
+    is_input = True
+
+
+class Output(PortDeclaration):
+    """An output port."""
+
+    is_input = False
+
+
+class Port(NamedTuple):
+    """A port of one design."""
+
+    name: str
+    type: Type
+    is_input: bool
+    where: Location | None
+
+    @property
+    def layout(self) -> ir.Port:
+        fields = (ir.Field(t.width, t.signed, lsb, path) for t, lsb, path in self.type._leaves())
+        return ir.Port(self.name, tuple(fields), not isinstance(self.type, Scalar))
+
+
+def ports_of(design: Any) -> list[Port]:
+    """In the order of their declaration."""
+    ports = []
+    for port in design._hwgen.ports:
+        given = port.type if isinstance(port.type, Type) else port.type(design)
+        if given is not None:
+            if not isinstance(given, Type):
+                raise DesignError(
+                    f"the port {port.name} needs a type, but its function gave {given!r}",
+                    hint="return a type such as UInt(p.width), or None for no port",
+                    where=port.where,
+                )
+            ports.append(Port(port.name, given, port.is_input, port.where))
+    return ports

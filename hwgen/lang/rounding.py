@@ -1,0 +1,30 @@
+"""The ways to round, and their meaning on exact numbers."""
+
+from __future__ import annotations
+
+import enum
+import math
+from fractions import Fraction
+
+
+class Rounding(enum.Enum):
+    """The first five are IEEE 754's, numbered as in RISC-V."""
+
+    NEAREST_EVEN = 0
+    TOWARD_ZERO = 1
+    FLOOR = 2
+    CEIL = 3
+    NEAREST_AWAY = 4
+    NEAREST_UP = 5
+
+
+def to_integer(value: Fraction, rounding: Rounding) -> int:
+    up = math.floor(value + Fraction(1, 2))
+    return {
+        Rounding.NEAREST_EVEN: round(value),
+        Rounding.TOWARD_ZERO: math.trunc(value),
+        Rounding.FLOOR: math.floor(value),
+        Rounding.CEIL: math.ceil(value),
+        Rounding.NEAREST_AWAY: up if value >= 0 else math.ceil(value - Fraction(1, 2)),
+        Rounding.NEAREST_UP: up,
+    }[rounding]

@@ -1,0 +1,140 @@
+"""Scalar types and signals: one node of the netlist, with a range and a way to read its bits."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwgen.errors import DesignError
+from hwgen.ir import Field, Interval, Op, ops, span
+from hwgen.lang.body import Body, active, current
+from hwgen.lang.signal import Leaf, Signal, Type
+
+
+class Scalar(Type):
+    """A type whose values are each held as one integer: the raw value."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def signed(self) -> bool: ...
+
+    @property
+    def _span(self) -> Interval:
+        return span(self.width, self.signed)
+
+    @abstractmethod
+    def _signal(self, node: int | None, values: Interval, declared: bool = True) -> ScalarSignal:
+        """A signal whose raw value is a node's, within a range. A constant needs no node."""
+
+    def _constant(self, raw: int) -> ScalarSignal:
+        return self._signal(None, Interval(raw, raw))
+
+    def _node(self, op: Op, *args: int, attr: Any = None, name: str | None = None) -> ScalarSignal:
+        """A new node that can have any value of this type."""
+        node = current().add(op, self._span, args, attr, name) if self.width else None
+        return self._signal(node, self._span)
+
+    def _leaves(self) -> Sequence[Leaf]:
+        return [Leaf(self, 0, "")]
+
+    def _assemble(self, leaves: Iterator[ScalarSignal]) -> Signal:
+        return next(leaves)
+
+    @property
+    def _raw_dtype(self) -> np.dtype[Any]:
+        size = Field(self.width).size
+        return np.dtype(object if size > 8 else f"{'i' if self.signed else 'u'}{size}")
+
+    @abstractmethod
+    def _to_raw(self, values: NDArray[Any]) -> NDArray[Any]:
+        """A user's values as `_raw_dtype`. Raises `Unfit` at one that this type cannot hold."""
+
+    def _from_raw(self, raw: NDArray[Any]) -> NDArray[Any]:
+        return raw
+
+    def _corners(self) -> Sequence[int]:
+        """The raw values that stimuli should favour."""
+        lo, hi = self._span
+        return [v for v in (0, 1, -1, 2, lo, lo + 1, hi, hi - 1, hi // 2 + 1) if lo <= v <= hi]
+
+    def _members(self) -> Sequence[int] | None:
+        """The raw values that are legal, where not all are."""
+        return None
+
+
+class Unfit(Exception):
+    """An array holds a value that its type cannot."""
+
+    def __init__(self, values: NDArray[Any], bad: NDArray[Any], hint: str) -> None:
+        self.index = tuple(map(int, np.unravel_index(np.argmax(bad), values.shape)))
+        self.value = values.item(self.index)
+        self.hint = hint
+
+
+class Target(Protocol):
+    """Bits that can be driven."""
+
+    @property
+    def what(self) -> str: ...
+
+    def drive(self, low: int, width: int, value: ScalarSignal, guard: Signal | None) -> None:
+        """Drives `width` bits from `low`, where the current `when` and the guard hold."""
+
+
+class ScalarSignal(Signal):
+    __slots__ = ("_body", "_declared", "_index", "_range", "_target", "type")
+
+    type: Scalar
+
+    def __init__(
+        self, type: Scalar, node: int | None, values: Interval, declared: bool = True
+    ) -> None:
+        self.type = type
+        self._index = node
+        self._range = values
+        """Of the raw value. The node is exactly as wide as this needs."""
+        self._declared = declared
+        """Whether the user chose the type, so that a value may depend on its width."""
+        self._body: Body | None = None if node is None else active.get()
+        self._target: Target | None = None
+
+    @property
+    def _node(self) -> int:
+        if self._index is None:
+            return current().const(self._range.lo)
+        if self._body is not active.get():
+            raise DesignError(
+                "this signal belongs to another module's body",
+                hint="pass it through a port: instance(design, port=signal)",
+            )
+        return self._index
+
+    def _as(self, type: Scalar, declared: bool = True) -> ScalarSignal:
+        """The same raw value, in a type that holds it."""
+        return type._signal(None if self._index is None else self._node, self._range, declared)
+
+    def _scalars(self) -> Sequence[ScalarSignal]:
+        return [self]
+
+    def _name(self, name: str) -> None:
+        if self._index is None:
+            return
+        body = current()
+        node = body.nodes[self._node]
+        if node.op is ops.INPUT or (node.name and node.op is ops.WIRE and not self._target):
+            self._index = body.add(ops.SLICE, self._range, (self._node,), 0, name)
+        else:
+            body.nodes[self._node] = node._replace(name=name)
+
+    def _need_declared(self, what: str) -> None:
+        if not self._declared:
+            kind = "a plain int" if self._index is None else "an arithmetic result"
+            raise DesignError(
+                f"{what} depends on the width, and {kind} has none of its own",
+                hint=f"give it one first, as in {self.type}.wrap(value)",
+            )

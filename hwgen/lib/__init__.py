@@ -1,0 +1,1 @@
+"""Design elements, written only with the public language."""

@@ -1,0 +1,89 @@
+"""Computing only the bits that are used."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from heapq import heappop, heappush
+
+from hwgen.ir import Netlist, Node, ops, wrap
+from hwgen.passes.pruning import roots
+
+_ALL = 1 << 62
+_NARROWABLE = frozenset(op for op in ops.OPS.values() if op.modular) | {
+    ops.SHL, ops.SHR, ops.MUX, ops.SELECT, ops.SLICE, ops.CONCAT, ops.REG, ops.STAGE,
+}  # fmt: skip
+
+
+def narrow(netlist: Netlist) -> Netlist:
+    """Cuts each node to the low bits that its users need. One that nobody needs becomes zero."""
+    nodes = netlist.nodes
+    needed = [-1] * len(nodes)
+    signs = [False] * len(nodes)  # a cut node takes its user's sign, which saves a cast
+    for root in roots(netlist):
+        needed[root] = nodes[root].width
+    again: list[int] = []
+
+    def visit(index: int, passed: int) -> None:
+        node = nodes[index]
+        sign = signs[index] if needed[index] < node.width else node.signed
+        for arg, bits in zip(node.args, _demands(nodes, node, needed[index])):
+            used = nodes[arg]
+            if bits > used.width or used.op not in _NARROWABLE:
+                bits = used.width
+            elif bits <= 0:
+                continue
+            if bits > needed[arg]:
+                needed[arg], signs[arg] = bits, sign
+                if arg >= passed:
+                    heappush(again, -arg)
+
+    for index in range(len(nodes) - 1, -1, -1):
+        if needed[index] >= 0:
+            visit(index, index)
+    # A loop that shifts right asks for a few more bits each time round. Give up after a few.
+    rounds: dict[int, int] = {}
+    while again:
+        index = -heappop(again)
+        if not again or -again[0] != index:
+            rounds[index] = rounds.get(index, 0) + 1
+            if rounds[index] > 3:
+                needed[index] = nodes[index].width
+            visit(index, 0)
+
+    zero = Node(ops.CONST, 1, attr=0)
+    cut = list(nodes)
+    for index, (op, width, _, args, attr, name, where) in enumerate(nodes):
+        bits, signed = needed[index], signs[index]
+        if bits < 0:
+            cut[index] = zero
+        elif bits < width:
+            attr = wrap(attr, bits, signed) if op is ops.REG or op is ops.STAGE else attr
+            cut[index] = Node(op, bits, signed, args, attr, name, where)
+    return replace(netlist, nodes=tuple(cut))
+
+
+def _demands(nodes: Sequence[Node], node: Node, bits: int) -> Sequence[int]:
+    """How many low bits of each argument give that many of the node."""
+    op = node.op
+    if op.modular or op is ops.STAGE:
+        return bits, bits
+    if op is ops.SLICE:
+        return (node.attr + bits,)
+    if op is ops.MUX or op is ops.SELECT:
+        return _ALL, *[bits] * (len(node.args) - 1)
+    if op is ops.REG:
+        return bits, _ALL, _ALL
+    if op is ops.SHL or op is ops.SHR:
+        amount = nodes[node.args[1]]
+        least, most = (amount.attr,) * 2 if amount.op is ops.CONST else (0, amount.span.hi)
+        return bits + (most if op is ops.SHR else -least), _ALL
+    if op is ops.CONCAT:
+        demands = []
+        for width in node.attr[::-1]:
+            demands.append(min(width, bits))
+            bits -= width
+        return demands[::-1]
+    if op is ops.MEMORY:
+        return _ALL, *[_ALL, node.width, _ALL] * (len(node.args) // 3)
+    return [_ALL] * len(node.args)

@@ -1,0 +1,75 @@
+"""Putting nodes in order of dependence, which removes wires and finds combinational loops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+
+from hwgen.errors import DesignError
+from hwgen.ir import Netlist, Node, ops
+from hwgen.ir.builder import LOOP_BREAKERS
+from hwgen.passes.graph import components, describe_path, is_loop, loop_through
+from hwgen.passes.untangle import untangle
+
+
+def order(netlist: Netlist) -> Netlist:
+    """From nodes in any order, with WIREs, to a netlist that keeps the rule on order."""
+    nodes = netlist.nodes
+    sequence, loops = _sequence(nodes)
+    if loops:
+        nodes = untangle(nodes, {node for loop in loops for node in loop})
+        sequence, loops = _sequence(nodes)
+    if loops:
+        path = loop_through([node.args for node in nodes], min(loops[0]), loops[0])
+        text, where = describe_path(nodes[index] for index in path)
+        raise DesignError(
+            f"{netlist.name} has a combinational loop:{text}",
+            hint="break it with a Reg or delay",
+            where=where or netlist.where,
+        )
+    new = [0] * len(nodes)
+    ordered: list[Node] = []
+    late = []
+    for index in sequence:
+        op, width, signed, args, attr, name, where = node = nodes[index]
+        if op is ops.WIRE:
+            driver = ordered[new[args[0]]]
+            nameable = not (driver.name or driver.op in (ops.INPUT, ops.CONST, ops.RESET))
+            if (nameable or not name) and node.span.holds(driver.span):
+                new[index] = new[args[0]]
+                ordered[new[index]] = driver._replace(name=name) if name else driver
+                continue
+            op, attr = ops.SLICE, 0
+        new[index] = len(ordered)
+        if op in LOOP_BREAKERS:
+            late.append(index)
+        ordered.append(Node(op, width, signed, tuple([new[a] for a in args]), attr, name, where))
+    for index in late:
+        args = tuple([new[arg] for arg in nodes[index].args])
+        ordered[new[index]] = ordered[new[index]]._replace(args=args)
+    return replace(netlist, nodes=tuple(ordered), results=tuple(new[r] for r in netlist.results))
+
+
+def _sequence(nodes: Sequence[Node]) -> tuple[list[int], list[list[int]]]:
+    """An order for the nodes, as near to the given one as can be, and the loops that spoil it."""
+    graph = [node.args for node in nodes]
+    # Wires are made before their drivers, and starting from them would scramble the order.
+    early = (i for i, node in enumerate(nodes) if node.op is not ops.WIRE)
+    sequence: list[int] = []
+    loops: list[list[int]] = []
+    for found in components(graph, chain(early, range(len(nodes)))):
+        if len(found) == 1 and found[0] not in graph[found[0]]:
+            sequence.append(found[0])
+            continue
+        found.sort(key=lambda i: (nodes[i].op not in LOOP_BREAKERS, nodes[i].op is ops.WIRE, i))
+        position = {index: i for i, index in enumerate(found)}
+        inner = [
+            [] if nodes[i].op in LOOP_BREAKERS else [position[a] for a in graph[i] if a in position]
+            for i in found
+        ]
+        for part in components(inner):
+            sequence += [found[i] for i in part]
+            if is_loop(inner, part):
+                loops.append([found[i] for i in part])
+    return sequence, loops
