@@ -1,0 +1,280 @@
+"""From one module's netlist to its `hw.module`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
+
+from hwgen.ir import Netlist, Node, Op, Port, ops
+from hwgen.verilog import calls, externs, state
+from hwgen.verilog.body import Body, Value, constant
+from hwgen.verilog.modules import Child, Module
+from hwgen.verilog.names import Namespace, snake_case
+from hwgen.verilog.operations import LOWERINGS, expand
+from hwgen.verilog.state import CLOCK, RESET, Word
+from hwgen.verilog.text import mlir_string
+
+_LOW, _HIGH = constant(0), constant(1)
+
+
+def lower(
+    netlist: Netlist, name: str, clocked: bool, children: Mapping[Netlist, Module]
+) -> tuple[Module, str]:
+    """The module, and its MLIR."""
+    lowering = _Lowering(netlist, name, clocked, children)
+    return lowering.module, lowering.run()
+
+
+def _pack(body: Body, ports: Iterable[Port], values: Iterable[Value]) -> list[tuple[Port, str]]:
+    """One vector for each port that has bits, from the value of each field."""
+    remaining, packed = iter(values), []
+    for port in ports:
+        fields = sorted(
+            zip(port.fields, islice(remaining, len(port.fields))), key=lambda f: -f[0].lsb
+        )
+        if port.width:
+            parts = [body.cast(value, field.width) for field, value in fields if field.width]
+            packed.append((port, body.concat(parts).ref))
+    return packed
+
+
+class _Lowering:
+    def __init__(
+        self, netlist: Netlist, name: str, clocked: bool, children: Mapping[Netlist, Module]
+    ) -> None:
+        self.netlist = expand(netlist)
+        self.children = children
+        ports = [port.name for port in (*netlist.inputs, *netlist.outputs) if port.width]
+        self.names = Namespace([*ports, *(node.name for node in self.netlist.nodes if node.name)])
+        self.names.reserve(name, *(("clk", "rst") if clocked else ()))
+        self.module = Module(netlist, name, name, clocked, {p: self.names.claim(p) for p in ports})
+        self.body = Body(self.names)
+        self.values: list[Value] = []
+        self.results: dict[int, Callable[[int], Value]] = {}
+        """For each INSTANCE and CALL, its results by number."""
+        self.words: dict[int, Word] = {}
+        """The values that are a memory's word, or bits of one, behind a check of the address."""
+        self.ages: dict[int, tuple[str, int]] = {}
+        """For the names of registers: which named signal a value is, and how many cycles late."""
+        self.later: list[Callable[[], None]] = []
+        """What waits for arguments that come after it."""
+        self.input_fields = [(port, field) for port in netlist.inputs for field in port.fields]
+        fields = [port for port in netlist.outputs for _ in port.fields]
+        self.outputs = {
+            (result, port.name)
+            for result, port in zip(self.netlist.results, fields)
+            if not port.aggregate
+        }
+
+    def run(self) -> str:
+        body, values = self.body, self.values
+        for index, node in enumerate(self.netlist.nodes):
+            if lowering := LOWERINGS.get(node.op):
+                ref = lowering(body, node, *[values[arg] for arg in node.args])
+                value = Value(ref, node.width, node.signed)
+                if node.op is ops.SLICE and node.args[0] in self.words:
+                    self._slice_word(index, node)
+                values.append(self._named(index, node, value) if node.name else value)
+            else:
+                values.append(STRUCTURE[node.op](self, index, node))
+        for finish in self.later:
+            finish()
+        return self._text()
+
+    def _text(self) -> str:
+        module, netlist, body = self.module, self.netlist, self.body
+        inputs = [port for port in netlist.inputs if port.width]
+        if module.checks:
+            checks = [(wire, node.attr.message) for wire, node in module.checks.items()]
+            state.assertions(body, checks, module.clocked, [module.ports[p.name] for p in inputs])
+        outputs = _pack(body, netlist.outputs, [self.values[result] for result in netlist.results])
+        ports = [f"in {CLOCK}: i1", f"in {RESET}: i1"] if module.clocked else []
+        ports += [f"in %{module.ports[port.name]}: i{port.width}" for port in inputs]
+        ports += [f'out "{module.ports[port.name]}": i{port.width}' for port, _ in outputs]
+        if outputs:
+            types = ", ".join(f"i{port.width}" for port, _ in outputs)
+            body.lines.append(f"hw.output {', '.join(ref for _, ref in outputs)} : {types}")
+        lines = "".join(f"  {line}\n" for line in body.lines)
+        return f"hw.module @{module.symbol}({', '.join(ports)}) {{\n{lines}}}\n"
+
+    def _args(self, node: Node) -> list[Value]:
+        return [self.values[arg] for arg in node.args]
+
+    def _when_ready(self, index: int, node: Node, finish: Callable[[], None]) -> None:
+        if max(node.args) < index:
+            finish()
+        else:
+            self.later.append(finish)
+
+    def _named(self, index: int, node: Node, value: Value) -> Value:
+        """The value through a wire of the user's name, unless it is the output of that name."""
+        if not node.name:
+            return value
+        self.ages[index] = node.name, 0
+        if (index, node.name) in self.outputs:
+            return value
+        ref = self.body.wire(
+            self.body.fit(value, node.width), node.width, self.names.claim(node.name)
+        )
+        return Value(ref, node.width, node.signed)
+
+    def _const(self, index: int, node: Node) -> Value:
+        return self._named(index, node, constant(node.attr, node.width, node.signed))
+
+    def _input(self, index: int, node: Node) -> Value:
+        port, field = self.input_fields[node.attr]
+        if not field.width:
+            return _LOW
+        name = self.module.ports[port.name]
+        bits = self.body.extract(Value(f"%{name}", port.width), field.lsb, field.width)
+        ref = self.body.fit(Value(bits, field.width, field.signed), node.width)
+        value = Value(ref, node.width, node.signed)
+        self.ages[index] = name + field.path, 0
+        is_port = node.name in (port.name, port.name + field.path)
+        return value if is_port else self._named(index, node, value)
+
+    def _reset(self, index: int, node: Node) -> Value:
+        self.ages[index] = "rst", 0
+        return Value(RESET, 1) if self.module.clocked else _LOW
+
+    def _register_name(self, index: int, node: Node) -> str:
+        if node.name:
+            self.ages[index] = node.name, 0
+            if node.name in self.module.ports:
+                return self.names.invent(f"{node.name}_q")
+            return self.names.claim(node.name)
+        if node.args[0] not in self.ages:
+            name = self.names.invent("stage" if node.op is ops.STAGE else "state")
+            self.ages[index] = name, 0
+            return name
+        source, age = self.ages[node.args[0]]
+        self.ages[index] = source, age + 1
+        return self.names.invent(f"{source}_d{age + 1}")
+
+    def _register(self, index: int, node: Node) -> Value:
+        body, ref, name = self.body, f"%reg.{index}", self._register_name(index, node)
+
+        def finish() -> None:
+            value, *controls = self._args(node)
+            enable, reset = controls or (_HIGH, _LOW)
+            word = self.words.get(node.args[0])
+            if word is None:
+                return state.register(body, ref, name, node, value, enable, reset)
+            # Block RAM is inferred only where nothing stands between the array and its register,
+            # so the check of the address is registered beside the word.
+            raw, valid = f"{ref}.word", f"{ref}.valid"
+            word_name, valid_name = (self.names.invent(f"{name}_{n}") for n in ("word", "valid"))
+            flag = Node(node.op, 1, attr=1)
+            state.register(body, raw, word_name, node, word.unchecked, enable, reset)
+            state.register(body, valid, valid_name, flag, Value(word.inside, 1), enable, reset)
+            checked = body.mux(valid, raw, body.const(0, node.width), node.width)
+            body.lines.append(f'{ref} = hw.wire {checked} name "{name}" : i{node.width}')
+
+        self._when_ready(index, node, finish)
+        return Value(ref, node.width, node.signed)
+
+    def _memory(self, index: int, node: Node) -> Value:
+        name = self.names.claim(node.name) if node.name else self.names.invent("memory")
+        ref = state.declare_memory(self.body, name, node)
+        self.module.memories[name] = node
+        self.ages[index] = f"{name}_read", 0
+        self.later.append(lambda: state.write_memory(self.body, ref, node, *self._args(node)))
+        return Value(ref, 0)
+
+    def _read(self, index: int, node: Node) -> Value:
+        body, memory = self.body, self.netlist.nodes[node.args[0]]
+        array, address = self._args(node)
+        ref = body.fit(state.read_memory(body, array.ref, memory, address), node.width)
+        if inside := body.in_range(address, memory.attr.depth):
+            self.words[index] = Word(Value(ref, node.width, node.signed), inside)
+            ref = body.mux(inside, ref, body.const(0, node.width), node.width)
+        self.ages[index] = self.ages[node.args[0]]
+        return self._named(index, node, Value(ref, node.width, node.signed))
+
+    def _slice_word(self, index: int, node: Node) -> None:
+        word, inside = self.words[node.args[0]]
+        bits = self.body.extract(word, node.attr, node.width)
+        self.words[index] = Word(Value(bits, node.width, node.signed), inside)
+
+    def _require(self, index: int, node: Node) -> Value:
+        body, wire = self.body, self.names.invent("requirement")
+        condition, reset = self._args(node)
+        holds = body.fit(condition, 1)
+        if reset.constant != 0:
+            holds = body.op(f"comb.or {body.fit(reset, 1)}, {holds} : i1")
+        # The symbol keeps the wire, which only verbatim text and test harnesses read.
+        body.op(f'hw.wire {holds} sym @{wire} name "{wire}" : i1')
+        self.module.checks[wire] = node
+        return _LOW
+
+    def _instance(self, index: int, node: Node) -> Value:
+        body, child = self.body, self.children[node.attr.netlist]
+        default = f"u_{snake_case(child.netlist.name)}"
+        name = self.names.claim(node.name) if node.name else self.names.invent(default)
+        self.module.children.append(Child(name, child, node.attr.latency))
+        ports = child.netlist.outputs
+        outputs = [Value(f"%instance.{index}.{n}", port.width) for n, port in enumerate(ports)]
+        fields = [(vector, f) for vector, port in zip(outputs, ports) for f in port.fields]
+
+        def result(number: int) -> Value:
+            vector, field = fields[number]
+            if not field.width:
+                return _LOW
+            return Value(body.extract(vector, field.lsb, field.width), field.width, field.signed)
+
+        def finish() -> None:
+            reset, *args = self._args(node)
+            inputs = [f"{mlir_string(k)}: {v}: i1" for k, v in self._controls(child, reset).items()]
+            for port, ref in _pack(body, child.netlist.inputs, args):
+                inputs.append(f"{mlir_string(child.ports[port.name])}: {ref}: i{port.width}")
+            refs = ", ".join(vector.ref for vector in outputs if vector.width)
+            types = [f"{mlir_string(child.ports[p.name])}: i{p.width}" for p in ports if p.width]
+            extern = child.netlist.extern
+            parameters = externs.parameter_list(extern, values=True) if extern else ""
+            body.lines.append(
+                f'{refs and f"{refs} = "}hw.instance "{name}" sym @{name} @{child.symbol}'
+                f"{parameters}({', '.join(inputs)}) -> ({', '.join(types)})"
+            )
+
+        self.results[index] = result
+        self._when_ready(index, node, finish)
+        return _LOW
+
+    def _controls(self, child: Module, reset: Value) -> dict[str, str]:
+        """What drives each of a child's clock, reset and enable pins."""
+        body = self.body
+        if child.netlist.extern is None:
+            return {"clk": CLOCK, "rst": body.fit(reset, 1)} if child.clocked else {}
+        drivers = {
+            "clock": lambda: CLOCK,
+            "reset": lambda: body.fit(reset, 1),
+            "reset_n": lambda: body.invert(body.fit(reset, 1), 1),
+            "enable": lambda: body.const(1, 1),
+        }
+        return {pin: drivers[role]() for role, pin in externs.pins(child.netlist.extern).items()}
+
+    def _call(self, index: int, node: Node) -> Value:
+        if node.attr not in self.module.functions:
+            self.module.functions.append(node.attr)
+        self.results[index] = calls.call(self.body, node.attr, self._args(node)).__getitem__
+        return _LOW
+
+    def _result(self, index: int, node: Node) -> Value:
+        ref = self.body.fit(self.results[node.args[0]](node.attr), node.width)
+        return self._named(index, node, Value(ref, node.width, node.signed))
+
+
+STRUCTURE: dict[Op, Callable[[_Lowering, int, Node], Value]] = {
+    ops.CONST: _Lowering._const,
+    ops.INPUT: _Lowering._input,
+    ops.RESET: _Lowering._reset,
+    ops.REG: _Lowering._register,
+    ops.STAGE: _Lowering._register,
+    ops.MEMORY: _Lowering._memory,
+    ops.READ: _Lowering._read,
+    ops.REQUIRE: _Lowering._require,
+    ops.INSTANCE: _Lowering._instance,
+    ops.CALL: _Lowering._call,
+    ops.RESULT: _Lowering._result,
+}
+"""The operations that need more than their arguments' values."""

@@ -1,0 +1,48 @@
+"""What is known of each Verilog module: its names, its ports and what it holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hwgen.ir import Function, Netlist, Node
+
+
+class Child(NamedTuple):
+    name: str
+    """The instance's name, or in `Module.walk`, its path."""
+    module: Module
+    latency: int = 0
+    """How many cycles after its parent's inputs, or the top's, its own arrive."""
+
+
+@dataclass(eq=False)
+class Module:
+    netlist: Netlist
+    name: str
+    symbol: str
+    """Its name in MLIR, where each set of an extern's parameters has its own."""
+    clocked: bool
+    """Whether it has `clk` and `rst`, or as an extern, a clock pin."""
+    ports: dict[str, str]
+    """The Verilog name of each port that has any bits."""
+    children: list[Child] = field(default_factory=list)
+    checks: dict[str, Node] = field(default_factory=dict)
+    """Each REQUIRE, by the wire that is low when it fails."""
+    memories: dict[str, Node] = field(default_factory=dict)
+    functions: list[Function] = field(default_factory=list)
+    model: Child | None = None
+    """Where an extern's stand-in has its model."""
+
+    def walk(self, *, models: bool = False) -> Iterator[Child]:
+        """This module and every instance below it, with paths such as `.core.adder`."""
+        stack = [Child("", self)]
+        while stack:
+            yield (parent := stack.pop())
+            module = parent.module
+            below = [module.model] if models and module.model else module.children
+            stack += [
+                Child(f"{parent.name}.{child.name}", child.module, parent.latency + child.latency)
+                for child in reversed(below)
+            ]

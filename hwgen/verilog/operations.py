@@ -1,0 +1,192 @@
+"""The table from each combinational operation to CIRCT's `comb` dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from hwgen.ir import Builder, Netlist, Node, Op, ops, rewrite
+from hwgen.ir.expansions import expand_count
+from hwgen.verilog.body import Body, Value
+
+Lowering = Callable[..., str]
+"""From a body, a node and its arguments' values to a ref of the node's width."""
+
+_WIDEST_DIVISION = 64
+"""In bits. Past it Icarus's `/` has wrong results, and further on Verilator's has a limit."""
+_LONG_DIVISION = """\
+// Long division, as simulators get a wide `/` wrong. Gives {{quotient, remainder}}.
+function automatic [{both}:0] {name}(input [{top}:0] dividend, input [{top}:0] divisor);
+  reg [{top}:0] quotient;
+  reg [{width}:0] remainder;
+  remainder = 0;
+  quotient = dividend;
+  for (int step = 0; step < {width}; step++) begin
+    {{remainder, quotient}} = {{remainder[{top}:0], quotient, 1'b0}};
+    if (remainder >= {{1'b0, divisor}}) begin
+      remainder = remainder - {{1'b0, divisor}};
+      quotient[0] = 1'b1;
+    end
+  end
+  {name} = {{quotient, remainder[{top}:0]}};
+endfunction"""
+
+
+def _modular(name: str) -> Lowering:
+    def lower(body: Body, node: Node, a: Value, b: Value) -> str:
+        width = node.width
+        return body.op(f"comb.{name} {body.fit(a, width)}, {body.fit(b, width)} : i{width}")
+
+    return lower
+
+
+def _comparison(unsigned_name: str, signed_name: str) -> Lowering:
+    def lower(body: Body, node: Node, a: Value, b: Value) -> str:
+        signed = a.signed or b.signed
+        width = max(v.width + (signed and not v.signed) for v in (a, b))
+        name = signed_name if signed else unsigned_name
+        ref = body.op(f"comb.icmp {name} {body.fit(a, width)}, {body.fit(b, width)} : i{width}")
+        return body.fit(Value(ref, 1), node.width)
+
+    return lower
+
+
+def _divide(body: Body, node: Node, a: Value, b: Value) -> str:
+    """Neither argument is negative: `expand` has seen to that."""
+    width = max(a.width, b.width)
+    if width <= _WIDEST_DIVISION:
+        name = "divu" if node.op is ops.DIV else "modu"
+        ref = body.op(f"comb.{name} {body.fit(a, width)}, {body.fit(b, width)} : i{width}")
+    else:
+        if width not in body.functions:
+            name = body.functions[width] = body.names.invent(f"divide_{width}")
+            sizes = {"width": width, "top": width - 1, "both": 2 * width - 1}
+            body.verbatim(_LONG_DIVISION.format(name=name, **sizes))
+        both = body.call(body.functions[width], [body.cast(v, width) for v in (a, b)], 2 * width)
+        ref = body.extract(Value(both, 2 * width), width if node.op is ops.DIV else 0, width)
+    ref = body.fit(Value(ref, width), node.width)
+    if b.constant:
+        return ref
+    by_zero = body.op(f"comb.icmp eq {body.fit(b, b.width)}, {body.const(0, b.width)} : i{b.width}")
+    return body.mux(by_zero, body.const(0, node.width), ref, node.width)
+
+
+def _shift(body: Body, node: Node, a: Value, amount: Value) -> str:
+    left = node.op is ops.SHL
+    width = max(node.width if left else a.width, amount.width)
+    name = "shl" if left else "shrs" if a.signed else "shru"
+    ref = body.op(f"comb.{name} {body.fit(a, width)}, {body.fit(amount, width)} : i{width}")
+    return body.fit(Value(ref, width, a.signed), node.width)
+
+
+def _not(body: Body, node: Node, a: Value) -> str:
+    return body.invert(body.fit(a, node.width), node.width)
+
+
+def _mux(body: Body, node: Node, condition: Value, if_true: Value, if_false: Value) -> str:
+    width = node.width
+    chosen = body.fit(condition, 1)
+    return body.mux(chosen, body.fit(if_true, width), body.fit(if_false, width), width)
+
+
+def _select(body: Body, node: Node, index: Value, *items: Value) -> str:
+    width, zero = node.width, body.const(0, node.width)
+    # CIRCT gives the cases past the end of an array the value X, so there must be none.
+    bits = max((len(items) - 1).bit_length(), 1)
+    refs = [body.fit(item, width) for item in items] + [zero] * ((1 << bits) - len(items))
+    if bits == 1:
+        ref = body.mux(body.fit(index, 1), refs[1], refs[0], width)
+    else:
+        array = body.op(f"hw.array_create {', '.join(reversed(refs))} : i{width}")
+        kind = f"!hw.array<{len(refs)}xi{width}>"
+        ref = body.op(f"hw.array_get {array}[{body.fit(index, bits)}] : {kind}, i{bits}")
+    inside = body.in_range(index, len(refs))
+    return body.mux(inside, ref, zero, width) if inside else ref
+
+
+def _slice(body: Body, node: Node, a: Value) -> str:
+    return body.extract(a, node.attr, node.width)
+
+
+def _concat(body: Body, node: Node, *parts: Value) -> str:
+    fields = [body.cast(part, width) for part, width in zip(parts, node.attr) if width]
+    return body.fit(body.concat(fields), node.width) if fields else body.const(0, node.width)
+
+
+def _parity(body: Body, node: Node, a: Value) -> str:
+    ref = body.op(f"comb.parity {body.fit(a, a.width)} : i{a.width}")
+    return body.fit(Value(ref, 1), node.width)
+
+
+LOWERINGS: dict[Op, Lowering] = {
+    ops.ADD: _modular("add"),
+    ops.SUB: _modular("sub"),
+    ops.MUL: _modular("mul"),
+    ops.AND: _modular("and"),
+    ops.OR: _modular("or"),
+    ops.XOR: _modular("xor"),
+    ops.NOT: _not,
+    ops.DIV: _divide,
+    ops.MOD: _divide,
+    ops.SHL: _shift,
+    ops.SHR: _shift,
+    ops.EQ: _comparison("eq", "eq"),
+    ops.NE: _comparison("ne", "ne"),
+    ops.LT: _comparison("ult", "slt"),
+    ops.LE: _comparison("ule", "sle"),
+    ops.MUX: _mux,
+    ops.SELECT: _select,
+    ops.SLICE: _slice,
+    ops.CONCAT: _concat,
+    ops.PARITY: _parity,
+}
+
+
+def _expand_division(b: Builder, node: Node) -> int | None:
+    """Floor division from unsigned division, where Verilog's signed one rounds toward zero.
+
+    With d > 0 and n < 0, n // d is ~(~n // d) and n % d is d + ~(~n % d). With d < 0, negating
+    both keeps the quotient and negates the remainder.
+    """
+
+    def is_negative(value: int) -> int | None:
+        return b.bits(value, b.nodes[value].width - 1, 1) if b.ranges[value].signed else None
+
+    def change(condition: int | None, op: Op, *args: int) -> int:
+        """The last argument, or where the condition holds, `op` of them all."""
+        if condition is None:
+            return args[-1]
+        return b.apply(ops.MUX, condition, b.apply(op, *args), args[-1])
+
+    def magnitude(value: int, most: int) -> int:
+        return b.bits(value, 0, most.bit_length())
+
+    n, d = node.args
+    if not (b.ranges[n].signed or b.ranges[d].signed):
+        return None
+    zero, given = b.const(0), b.ranges[d]
+    flipped = is_negative(d)
+    n = change(flipped, ops.SUB, zero, n)
+    d = magnitude(change(flipped, ops.SUB, zero, d), max(-given.lo, given.hi))
+    below, size = is_negative(n), max(~b.ranges[n].lo, b.ranges[n].hi)
+    result = b.apply(node.op, magnitude(change(below, ops.NOT, n), size), d)
+    result = change(below, ops.NOT, result)
+    if node.op is ops.MOD:
+        result = change(flipped, ops.SUB, zero, change(below, ops.ADD, d, result))
+    if below is not None and given.lo <= 0 <= given.hi:
+        result = b.apply(ops.MUX, b.apply(ops.EQ, d, zero), zero, result)
+    return b.bits(result, 0, node.width, node.signed)
+
+
+EXPANSIONS: dict[Op, Callable[[Builder, Node], int | None]] = {
+    ops.DIV: _expand_division,
+    ops.MOD: _expand_division,
+    ops.POPCOUNT: expand_count,
+    ops.BIT_LENGTH: expand_count,
+}
+
+
+def expand(netlist: Netlist) -> Netlist:
+    """Rewrites what Verilog has no operator for."""
+    if not any(node.op in EXPANSIONS for node in netlist.nodes):
+        return netlist
+    return rewrite(netlist, lambda b, n: EXPANSIONS[n.op](b, n) if n.op in EXPANSIONS else None)

@@ -1,0 +1,40 @@
+"""Values and the user's text as MLIR and Verilog literals and comments, where it stays text."""
+
+from __future__ import annotations
+
+import re
+
+_DIRECTIVE = re.compile(
+    r"\s*(verilator|synopsys|synthesis|pragma|cadence|ambit|altera|xilinx|vcs|lint|spyglass)",
+    re.IGNORECASE,
+)
+_LONGEST_LITERAL = 4096
+"""In bits. The simulators' lexers limit a token's length."""
+
+
+def mlir_string(text: str) -> str:
+    data = text.encode(errors="backslashreplace")
+    return '"' + re.sub(rb'[^ -~]|["\\]', lambda m: b"\\%02X" % m[0][0], data).decode() + '"'
+
+
+def verilog_string(text: str) -> str:
+    """Braces are escaped too, since CIRCT substitutes `{{0}}` in verbatim text."""
+    data = text.encode(errors="backslashreplace")
+    return '"' + re.sub(rb'[^ -~]|["\\`{]', lambda m: b"\\%03o" % m[0][0], data).decode() + '"'
+
+
+def bit_vector(value: int, width: int) -> str:
+    """The low bits of a number, as an unsigned Verilog constant."""
+    spans = [(low, min(width - low, _LONGEST_LITERAL)) for low in range(0, width, _LONGEST_LITERAL)]
+    parts = [f"{size}'h{value >> low & (1 << size) - 1:X}" for low, size in reversed(spans)]
+    return parts[0] if len(parts) == 1 else "{" + ", ".join(parts) + "}"
+
+
+def comment(text: str) -> str:
+    """Line comments. A line that a tool would take for a directive is marked as a quotation."""
+    lines = []
+    for raw in text.splitlines():
+        line = "".join(c if c.isprintable() else " " for c in raw).rstrip()
+        line = f"> {line}" if _DIRECTIVE.match(line) else line
+        lines.append(f"// {line}".rstrip() + (" ." if line.endswith("\\") else "") + "\n")
+    return "".join(lines)
