@@ -58,7 +58,7 @@ def _defined(function: Function, source: Source, scratch: Path) -> list[str]:
     if function.source is None and function.file is None:
         text = source.compile("-E", "-P", source.path).stdout
         return re.findall(r"\bextern [\w ]+ ([a-z]\w*) \(", text)
-    keep = ["-O0", "-fkeep-inline-functions", "-fkeep-static-functions", "-w"]
+    keep = ["-O0", "-fkeep-inline-functions", "-w"]
     compiled = scratch / "all.o"
     if source.compile(*keep, "-c", source.path, "-o", compiled).returncode:
         return []

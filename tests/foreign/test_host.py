@@ -296,7 +296,7 @@ def test_a_name_that_does_not_resolve_lists_the_candidates():
 
 
 def test_the_compilers_message_is_passed_on(tmp_path):
-    says(declared("f", [S32], S32, "int f(int x) { return y; }"), "<source>:1:23: error: 'y'")
+    says(declared("f", [S32], S32, "int f(int x) { return y; }"), "<source>:1:23: error:", "'y'")
     says(declared("f", [S32], S32, '#include "absent.h"'), "does not compile", "absent.h")
     says(declared("f", [S32], S32, "int f(int);"), "needs f, which <source> does not define")
     says(declared("f", [S32], S32, file=tmp_path / "absent.c"), "cannot read", "absent.c")
