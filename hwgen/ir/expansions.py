@@ -1,4 +1,4 @@
-"""Bit counts as trees of simpler operations, for back ends that lack them."""
+"""Bit counts and signed division as simpler operations, for back ends that lack them."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import TypeVar
 from hwgen.ir import ops
 from hwgen.ir.builder import Builder
 from hwgen.ir.netlist import Node
+from hwgen.ir.ops import Op
 
 T = TypeVar("T")
 
@@ -42,3 +43,39 @@ def expand_count(b: Builder, node: Node) -> int | None:
     """A `rewrite` rule that replaces POPCOUNT and BIT_LENGTH."""
     expansion = {ops.POPCOUNT: _popcount, ops.BIT_LENGTH: _bit_length}.get(node.op)
     return expansion and b.bits(expansion(b, node.args[0]), 0, node.width, node.signed)
+
+
+def expand_signed_division(b: Builder, node: Node) -> int | None:
+    """A `rewrite` rule that makes a signed DIV or MOD from an unsigned one.
+
+    With d > 0 and n < 0, n // d is ~(~n // d) and n % d is d + ~(~n % d). With d < 0, negating
+    both keeps the quotient and negates the remainder.
+    """
+
+    def is_negative(value: int) -> int | None:
+        return b.bits(value, b.nodes[value].width - 1, 1) if b.ranges[value].signed else None
+
+    def change(condition: int | None, op: Op, *args: int) -> int:
+        """The last argument, or where the condition holds, `op` of them all."""
+        if condition is None:
+            return args[-1]
+        return b.apply(ops.MUX, condition, b.apply(op, *args), args[-1])
+
+    def magnitude(value: int, most: int) -> int:
+        return b.bits(value, 0, most.bit_length())
+
+    n, d = node.args
+    if not (b.ranges[n].signed or b.ranges[d].signed):
+        return None
+    zero, given = b.const(0), b.ranges[d]
+    flipped = is_negative(d)
+    n = change(flipped, ops.SUB, zero, n)
+    d = magnitude(change(flipped, ops.SUB, zero, d), max(-given.lo, given.hi))
+    below, size = is_negative(n), max(~b.ranges[n].lo, b.ranges[n].hi)
+    result = b.apply(node.op, magnitude(change(below, ops.NOT, n), size), d)
+    result = change(below, ops.NOT, result)
+    if node.op is ops.MOD:
+        result = change(flipped, ops.SUB, zero, change(below, ops.ADD, d, result))
+    if below is not None and given.lo <= 0 <= given.hi:
+        result = b.apply(ops.MUX, b.apply(ops.EQ, d, zero), zero, result)
+    return b.bits(result, 0, node.width, node.signed)

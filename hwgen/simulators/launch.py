@@ -28,8 +28,8 @@ def prepare(verilog: Verilog, simulator: str) -> Sources:
     if simulator not in SIMULATORS:
         hint = suggest(str(simulator), SIMULATORS)
         raise InputError(f"there is no simulator {simulator!r}", hint=hint, where=here())
-    if verilog.obstacles:
-        raise verilog.obstacles[0]
+    for obstacle in verilog.obstacles.values():
+        raise obstacle
     functions = [function for module in verilog.modules for function in module.functions]
     if functions and simulator == "icarus":
         raise DesignError(

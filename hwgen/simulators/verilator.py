@@ -26,7 +26,7 @@ _RUNTIME = (
     ("verilated_vpi", "verilated_dpi", "verilated_threads", "verilated_timing", "verilated_vcd_c"),
 )
 """Two units of about equal size."""
-_HEADERS = ("verilated", "verilated_vpi", "verilated_dpi", "verilated_timing", "verilated_syms")
+_HEADERS = ("verilated", "verilated_vpi", "verilated_dpi", "verilated_timing")
 _FLAGS = (
     "-std=gnu++20",
     "-w",
@@ -95,7 +95,7 @@ def _precompiled_header(flags: list[str]) -> Path:
         command = [*_compiler(), *flags, "-x", "c++-header", "all.h", "-o", "all.h.gch"]
         programs.run(command, what="compiling Verilator's headers", cwd=folder)
 
-    return cache.entry("verilator-headers", [*_toolchain(), *flags], make) / "all.h"
+    return cache.entry("verilator-headers", [*_toolchain(), *_HEADERS, *flags], make) / "all.h"
 
 
 def _verilate(sources: Sources, folder: Path) -> list[Path]:

@@ -1,8 +1,9 @@
 """From a hierarchical netlist to CIRCT IR and SystemVerilog."""
 
 from hwgen.verilog.calls import refuse_calls
-from hwgen.verilog.emission import Verilog, emit
+from hwgen.verilog.emission import MARK, Verilog, emit
+from hwgen.verilog.manifest import describe
 from hwgen.verilog.modules import Module
 from hwgen.verilog.state import NO_REQUIRE
 
-__all__ = ["NO_REQUIRE", "Module", "Verilog", "emit", "refuse_calls"]
+__all__ = ["MARK", "NO_REQUIRE", "Module", "Verilog", "describe", "emit", "refuse_calls"]

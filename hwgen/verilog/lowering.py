@@ -59,12 +59,11 @@ class _Lowering:
         self.later: list[Callable[[], None]] = []
         """What waits for arguments that come after it."""
         self.input_fields = [(port, field) for port in netlist.inputs for field in port.fields]
-        fields = [port for port in netlist.outputs for _ in port.fields]
-        self.outputs = {
-            (result, port.name)
-            for result, port in zip(self.netlist.results, fields)
-            if not port.aggregate
-        }
+        fields = [(port, field) for port in netlist.outputs for field in port.fields]
+        driven = list(zip(self.netlist.results, fields))
+        self.outputs = {(index, port.name) for index, (port, _) in driven if not port.aggregate}
+        self.parts = {index: port.name + f.path for index, (port, f) in driven if port.aggregate}
+        """A name for each node that drives part of an output."""
 
     def run(self) -> str:
         body, values = self.body, self.values
@@ -74,7 +73,12 @@ class _Lowering:
                 value = Value(ref, node.width, node.signed)
                 if node.op is ops.SLICE and node.args[0] in self.words:
                     self._slice_word(index, node)
-                values.append(self._named(index, node, value) if node.name else value)
+                if node.name:
+                    value = self._named(index, node, value)
+                elif index in self.parts:
+                    name = self.names.invent(self.parts[index])
+                    value = value._replace(ref=body.wire(ref, node.width, name))
+                values.append(value)
             else:
                 values.append(STRUCTURE[node.op](self, index, node))
         for finish in self.later:
@@ -153,6 +157,7 @@ class _Lowering:
 
     def _register(self, index: int, node: Node) -> Value:
         body, ref, name = self.body, f"%reg.{index}", self._register_name(index, node)
+        self.module.registers.append(name)
 
         def finish() -> None:
             value, *controls = self._args(node)
@@ -224,7 +229,10 @@ class _Lowering:
 
         def finish() -> None:
             reset, *args = self._args(node)
-            inputs = [f"{mlir_string(k)}: {v}: i1" for k, v in self._controls(child, reset).items()]
+            inputs = [
+                f"{mlir_string(pin)}: {body.fit(driver, driver.width)}: i{driver.width}"
+                for pin, driver in self._controls(child, body.cast(reset, 1))
+            ]
             for port, ref in _pack(body, child.netlist.inputs, args):
                 inputs.append(f"{mlir_string(child.ports[port.name])}: {ref}: i{port.width}")
             refs = ", ".join(vector.ref for vector in outputs if vector.width)
@@ -240,18 +248,16 @@ class _Lowering:
         self._when_ready(index, node, finish)
         return _LOW
 
-    def _controls(self, child: Module, reset: Value) -> dict[str, str]:
-        """What drives each of a child's clock, reset and enable pins."""
-        body = self.body
-        if child.netlist.extern is None:
-            return {"clk": CLOCK, "rst": body.fit(reset, 1)} if child.clocked else {}
-        drivers = {
-            "clock": lambda: CLOCK,
-            "reset": lambda: body.fit(reset, 1),
-            "reset_n": lambda: body.invert(body.fit(reset, 1), 1),
-            "enable": lambda: body.const(1, 1),
-        }
-        return {pin: drivers[role]() for role, pin in externs.pins(child.netlist.extern).items()}
+    def _controls(self, child: Module, reset: Value) -> list[tuple[str, Value]]:
+        """What drives each pin of a child that is not a port."""
+        clock, extern = Value(CLOCK, 1), child.netlist.extern
+        if extern is None:
+            return [("clk", clock), ("rst", reset)] if child.clocked else []
+        drivers = [(extern.clock, clock), (extern.reset, reset)]
+        if extern.reset_n:
+            drivers.append((extern.reset_n, Value(self.body.invert(self.body.fit(reset, 1), 1), 1)))
+        drivers += [(pin, constant(value, width)) for pin, width, value in externs.tied(extern)]
+        return [(pin, driver) for pin, driver in drivers if pin]
 
     def _call(self, index: int, node: Node) -> Value:
         if node.attr not in self.module.functions:

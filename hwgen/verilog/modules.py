@@ -22,7 +22,7 @@ class Module:
     netlist: Netlist
     name: str
     symbol: str
-    """Its name in MLIR, where each set of an extern's parameters has its own."""
+    """Its name in MLIR, where each shape of an extern has its own."""
     clocked: bool
     """Whether it has `clk` and `rst`, or as an extern, a clock pin."""
     ports: dict[str, str]
@@ -30,6 +30,8 @@ class Module:
     children: list[Child] = field(default_factory=list)
     checks: dict[str, Node] = field(default_factory=dict)
     """Each REQUIRE, by the wire that is low when it fails."""
+    registers: list[str] = field(default_factory=list)
+    """The name of each REG and STAGE, in the order of the nodes."""
     memories: dict[str, Node] = field(default_factory=dict)
     functions: list[Function] = field(default_factory=list)
     model: Child | None = None

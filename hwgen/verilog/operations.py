@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from hwgen.ir import Builder, Netlist, Node, Op, ops, rewrite
-from hwgen.ir.expansions import expand_count
+from hwgen.ir.expansions import expand_count, expand_signed_division
 from hwgen.verilog.body import Body, Value
 
 Lowering = Callable[..., str]
@@ -141,45 +141,9 @@ LOWERINGS: dict[Op, Lowering] = {
 }
 
 
-def _expand_division(b: Builder, node: Node) -> int | None:
-    """Floor division from unsigned division, where Verilog's signed one rounds toward zero.
-
-    With d > 0 and n < 0, n // d is ~(~n // d) and n % d is d + ~(~n % d). With d < 0, negating
-    both keeps the quotient and negates the remainder.
-    """
-
-    def is_negative(value: int) -> int | None:
-        return b.bits(value, b.nodes[value].width - 1, 1) if b.ranges[value].signed else None
-
-    def change(condition: int | None, op: Op, *args: int) -> int:
-        """The last argument, or where the condition holds, `op` of them all."""
-        if condition is None:
-            return args[-1]
-        return b.apply(ops.MUX, condition, b.apply(op, *args), args[-1])
-
-    def magnitude(value: int, most: int) -> int:
-        return b.bits(value, 0, most.bit_length())
-
-    n, d = node.args
-    if not (b.ranges[n].signed or b.ranges[d].signed):
-        return None
-    zero, given = b.const(0), b.ranges[d]
-    flipped = is_negative(d)
-    n = change(flipped, ops.SUB, zero, n)
-    d = magnitude(change(flipped, ops.SUB, zero, d), max(-given.lo, given.hi))
-    below, size = is_negative(n), max(~b.ranges[n].lo, b.ranges[n].hi)
-    result = b.apply(node.op, magnitude(change(below, ops.NOT, n), size), d)
-    result = change(below, ops.NOT, result)
-    if node.op is ops.MOD:
-        result = change(flipped, ops.SUB, zero, change(below, ops.ADD, d, result))
-    if below is not None and given.lo <= 0 <= given.hi:
-        result = b.apply(ops.MUX, b.apply(ops.EQ, d, zero), zero, result)
-    return b.bits(result, 0, node.width, node.signed)
-
-
 EXPANSIONS: dict[Op, Callable[[Builder, Node], int | None]] = {
-    ops.DIV: _expand_division,
-    ops.MOD: _expand_division,
+    ops.DIV: expand_signed_division,
+    ops.MOD: expand_signed_division,
     ops.POPCOUNT: expand_count,
     ops.BIT_LENGTH: expand_count,
 }

@@ -29,8 +29,8 @@ def register(
     width = node.width
     kind = f"i{width}"
     power_up = body.op(
-        f"seq.initial() {{ %value = hw.constant {node.attr & (1 << width) - 1:#x} : {kind} "
-        f"seq.yield %value : {kind} }} : () -> !seq.immutable<{kind}>"
+        f"seq.initial() {{ %init.value = hw.constant {node.attr & (1 << width) - 1:#x} : {kind} "
+        f"seq.yield %init.value : {kind} }} : () -> !seq.immutable<{kind}>"
     )
     op, operands = "seq.compreg", f"{body.fit(value, width)}, {body.op(f'seq.to_clock {CLOCK}')}"
     if enable.constant != 1:
@@ -51,14 +51,13 @@ def declare_memory(body: Body, name: str, memory: Node) -> str:
     counts = Counter(init)
     counts[0] += depth - len(init)
     ((common, times),) = counts.most_common(1)
-    words = init if common == 0 else (*init, *[0] * (depth - len(init)))
-    lines = ["initial begin"]
+    lines, words = ["initial begin"], init
+    if common != 0 or times == 1:  # then there are few zeros past `init`
+        words += (0,) * (depth - len(init))
     if times > 1:
         i = "i" if name != "i" else "j"
         fill = bit_vector(common, memory.width)
         lines.append(f"  for (int {i} = 0; {i} < {depth}; {i}++) {{{{0}}}}[{i}] = {fill};")
-    else:
-        words = (*init, *[0] * (depth - len(init)))
     lines += [
         f"  {{{{0}}}}[{address}] = {bit_vector(word, memory.width)};"
         for address, word in enumerate(words)

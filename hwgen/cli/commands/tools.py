@@ -1,0 +1,39 @@
+"""`hwgen tools`: the outside programs that are found, and installing the rest."""
+
+from __future__ import annotations
+
+import sys
+from json import dumps
+from typing import Annotated, Literal
+
+import typer
+
+from hwgen.cli.app import Json, app
+from hwgen.tools import programs
+
+
+@app.command()
+def tools(
+    action: Annotated[Literal["show", "install"], typer.Argument(help="What to do.")] = "show",
+    json: Json = False,
+) -> None:
+    """Show the simulators, Yosys and compilers that are found, or install those that are missing.
+
+    They come from conda-forge, into a folder of your own that HWGEN_TOOLS can move.
+    """
+    if action == "install":
+        from hwgen.tools import install
+
+        if missing := install.missing():
+            print(f"Installing {', '.join(missing)} into {programs.prefix()}", file=sys.stderr)
+            install.install(progress=sys.stderr.isatty())
+    found = {name: programs.locate(name) for name in programs.NEEDS}
+    if json:
+        facts = {n: f and {"version": f.version, "path": str(f.path)} for n, f in found.items()}
+        print(dumps(facts, indent=2))
+        return
+    for name, copy in found.items():
+        wanted = f"missing   needs {programs.NEEDS[name].oldest} or newer"
+        print(f"{name:<10} {f'{copy.version:<9} {copy.path}' if copy else wanted}")
+    if not all(found.values()):
+        print("`hwgen tools install` fetches what is missing")

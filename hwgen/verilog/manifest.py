@@ -1,0 +1,100 @@
+"""What other tools need to know of a design's Verilog, as plain data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from hwgen.ir import Port, ops
+from hwgen.verilog.emission import Verilog
+from hwgen.verilog.modules import Module
+
+
+def describe(verilog: Verilog, power_up_values: bool) -> dict[str, Any]:
+    top, netlist = verilog.top, verilog.top.netlist
+    placed = [(top.name + path, module) for path, module, _ in top.walk()]
+    facts = {
+        "top": top.name,
+        "latency": netlist.latency,
+        "clock": "clk" if top.clocked else None,
+        "reset": "rst" if top.clocked else None,
+        "ports": [
+            *(_port(top, port, "input") for port in netlist.inputs),
+            *(_port(top, port, "output") for port in netlist.outputs),
+        ],
+        "instances": [
+            {
+                "path": path,
+                "module": module.name,
+                "implementation": "extern"
+                if module.netlist.extern
+                else module.netlist.implementation,
+                "latency": module.netlist.latency,
+                "parameters": dict(module.netlist.parameters),
+            }
+            for path, module in placed
+        ],
+        "externs": [
+            {
+                "name": module.name,
+                "parameters": dict(extern.parameters),
+                "latency": module.netlist.latency,
+                "simulated_by": simulated_by(module, verilog),
+            }
+            for module in dict.fromkeys(module for _, module in placed)
+            if (extern := module.netlist.extern)
+        ],
+        "files": verilog.synthesis,
+        "simulation_files": verilog.simulation,
+    }
+    if not power_up_values:
+        facts["reset_cycles"] = _reset_cycles(verilog)
+        facts["initialised_memories"] = [
+            {
+                "path": f"{path}.{name}",
+                "width": node.width,
+                "depth": node.attr.depth,
+                "read_only": len(node.args) == 1,
+            }
+            for path, module in placed
+            for name, node in module.memories.items()
+        ]
+    return facts
+
+
+def simulated_by(block: Module, verilog: Verilog) -> str | None:
+    """What a simulator runs for an extern: its "verilog", its "model", or nothing."""
+    if block.model:
+        return "model"
+    return None if block in verilog.obstacles else "verilog"
+
+
+def _port(top: Module, port: Port, direction: str) -> dict[str, Any]:
+    facts = {
+        "name": port.name,
+        "verilog": top.ports.get(port.name),
+        "direction": direction,
+        "width": port.width,
+    }
+    if not port.aggregate:
+        return facts | {"signed": any(field.signed for field in port.fields)}
+    fields = [
+        {"name": port.name + f.path, "lsb": f.lsb, "width": f.width, "signed": f.signed}
+        for f in port.fields
+    ]
+    return facts | {"fields": fields}
+
+
+def _reset_cycles(verilog: Verilog) -> int:
+    """The clock edges in which `rst` passes all its delays and resets what lies behind."""
+    delays: dict[Module, int] = {}
+    for module in verilog.modules:  # children first
+        late: dict[int, int] = {}
+        nodes = () if module.netlist.extern else module.netlist.nodes
+        for index, node in enumerate(nodes):
+            if node.op is ops.RESET:
+                late[index] = 0
+            elif node.op is ops.STAGE and node.args[0] in late:
+                late[index] = late[node.args[0]] + 1
+        below = [child.latency + delays[child.module] for child in module.children]
+        delays[module] = max([0, *late.values(), *below])
+    return delays[verilog.top] + 1 if verilog.top.clocked else 0

@@ -1,0 +1,71 @@
+"""The externs' own files, which are copied beside the generated ones."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from hwgen.errors import DesignError
+from hwgen.ir import Netlist
+from hwgen.verilog.modules import Module
+from hwgen.verilog.names import Namespace
+
+_COMPILED = (".v", ".sv")
+"""Other files, such as headers and memory images, are copied but not listed."""
+_MODULE = re.compile(rb"^\s*module\s+(\w+)", re.MULTILINE)
+_INCLUDE = re.compile(rb'`include\s+"([^"\n]+)"')
+
+
+class SuppliedFiles:
+    def __init__(self, top: Netlist) -> None:
+        self._texts: dict[Path, bytes] = {}
+        self._copied: set[bytes] = set()
+        self._stems = Namespace(fold_case=True)
+        self.copies: dict[str, bytes] = {}
+        """The files copied so far, by their names in the build."""
+        for netlist in top.modules():
+            for path in netlist.extern.files if netlist.extern else ():
+                try:
+                    self._texts[path] = self._texts.get(path) or path.read_bytes()
+                except OSError as error:
+                    message = f"cannot read {netlist.name}'s file {path}: {error.strerror}"
+                    raise DesignError(message, where=netlist.where) from None
+        self.modules = {n.decode() for text in self._texts.values() for n in _MODULE.findall(text)}
+        """The modules that the files declare."""
+
+    def copy(self, modules: Iterable[Module], taken: Iterable[str]) -> list[str]:
+        """Copies what these modules need. Returns the new files that must be compiled, in order."""
+        self._stems.reserve(*(Path(name).stem for name in taken))
+        compiled = []
+        for netlist in (module.netlist for module in modules):
+            for path in netlist.extern.files if netlist.extern else ():
+                text = self._texts[path]
+                if path.suffix not in _COMPILED:
+                    self._keep_name(path.name, text, netlist)
+                elif text not in self._copied:
+                    self._copied.add(text)
+                    compiled.append(self._stems.claim(path.stem) + path.suffix)
+                    self.copies[compiled[-1]] = text
+                self._copy_includes(path.parent, text, netlist)
+        return compiled
+
+    def _keep_name(self, name: str, text: bytes, netlist: Netlist) -> None:
+        if self.copies.setdefault(name, text) != text:
+            raise DesignError(
+                f"{netlist.name} and another extern have different files named {name}",
+                hint="rename one: a build has them in one folder",
+                where=netlist.where,
+            )
+
+    def _copy_includes(self, folder: Path, text: bytes, netlist: Netlist) -> None:
+        """What a file includes from its own folder and below."""
+        pending, seen = [text], set()
+        while pending:
+            for quoted in _INCLUDE.findall(pending.pop()):
+                name = Path(quoted.decode(errors="replace"))
+                inside = not name.is_absolute() and ".." not in name.parts
+                if inside and name not in seen and (folder / name).is_file():
+                    seen.add(name)
+                    pending.append((folder / name).read_bytes())
+                    self._keep_name(str(name), pending[-1], netlist)
