@@ -1,0 +1,1 @@
+"""A seeded fuzzer: random designs, run on every engine and compared with plain Python ints."""

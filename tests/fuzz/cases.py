@@ -1,0 +1,153 @@
+"""A design with its stimulus and expected values, and many of those as one design."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+import hwgen
+from hwgen.compiler import compile_design, compile_reference
+from hwgen.engines.program import Outcome
+from hwgen.flows.model import Ports
+from tests.fuzz import plain
+from tests.fuzz.expressions import value_of
+from tests.fuzz.source import Source
+
+CYCLES = 12
+RESETS = [[0] * CYCLES, [int(cycle in (4, 8, 9)) for cycle in range(CYCLES)]]
+"""The reset of each lane. Designs in one batch share it."""
+LANES = len(RESETS)
+
+
+class Observed(NamedTuple):
+    outputs: dict
+    """For each port, lists by lane and cycle."""
+    failures: dict | None
+    """For each requirement's message, its first failing cycle and lane. None if unseen."""
+
+
+@dataclass(frozen=True)
+class Case:
+    source: Source
+
+    @cached_property
+    def inputs(self):
+        """By port, lane and cycle. A port keeps its values while the design is shrunk."""
+        inputs = {}
+        for name, type in self.source.inputs:
+            random = Random(f"{self.source.name}.{name}")
+            inputs[name] = [[value_of(random, type) for _ in lane] for lane in RESETS]
+        return inputs
+
+    @cached_property
+    def expected(self):
+        design = self.source.design(plain)
+        outputs, failures = {name: [[] for _ in RESETS] for name, _ in self.source.outputs}, {}
+        for lane, resets in enumerate(RESETS):
+            running = plain.Instance(design)
+            for cycle, reset in enumerate(resets):
+                inputs = {name: values[lane][cycle] for name, values in self.inputs.items()}
+                for name, output in running.settle(inputs).items():
+                    outputs[name][lane].append(output.value)
+                for message in () if reset else running.failed:
+                    failures[message] = min(failures.get(message, (CYCLES,)), (cycle, lane))
+                running.clock(reset)
+        return Observed(outputs, failures)
+
+    def difference(self, observed):
+        """What is wrong, in words, or None."""
+        for name, expected in self.expected.outputs.items():
+            for lane, rows in enumerate(observed.outputs[name]):
+                for cycle, (want, got) in enumerate(zip(expected[lane % LANES], rows, strict=True)):
+                    if want != got:
+                        return f"{name} is {got}, not {want}, in lane {lane}, cycle {cycle}"
+        if observed.failures not in (None, self.expected.failures):
+            return f"requirements failed at {observed.failures}, not {self.expected.failures}"
+        return None
+
+    def script(self, options):
+        """A Python file that runs the design with these options of `Model`."""
+        arguments = "".join(f", {name}={value!r}" for name, value in options.items())
+        given = {**self.inputs, "rst": RESETS}
+        lines = [
+            f"from hwgen import *\n\n\n{self.source}\n",
+            f"out = Model({self.source.name}(){arguments})(",
+            *(f"    {name}={list(map(list, zip(*lanes)))}," for name, lanes in given.items()),
+            ")",
+            *(f"assert out.{n}.T.tolist() == {v}" for n, v in self.expected.outputs.items()),
+        ]
+        if self.expected.failures:
+            lines.append(f"# These requirements fail, by cycle and lane: {self.expected.failures}")
+        return "\n".join(lines) + "\n"
+
+
+def clock_for(seed):
+    """A random clock in MHz, from one that needs few stages to one that cannot be met."""
+    return round(25 * 2 ** Random(seed).uniform(0, 4.5))
+
+
+class Batch:
+    """Cases side by side, so that they share a build. Port `p` of case 3 is `d3_p`."""
+
+    def __init__(self, cases, clock_mhz=None):
+        self.cases = cases
+        self.clock_mhz = clock_mhz
+        self.options = {"target": "fpga.ecp5" if clock_mhz else "generic", "clock_mhz": clock_mhz}
+
+    @cached_property
+    def design(self):
+        sources = [case.source for case in self.cases]
+        designs = [source.design(hwgen) for source in sources]
+
+        def body(top):
+            for i, (source, design) in enumerate(zip(sources, designs)):
+                inputs = {name: getattr(top, f"d{i}_{name}") for name, _ in source.inputs}
+                outputs = hwgen.instance(design, f"d{i}", **inputs)
+                for name, _ in source.outputs:
+                    getattr(top, f"d{i}_{name}").drive(outputs[name])
+
+        members = {"body": hwgen.reference(body)}
+        for i, source in enumerate(sources):
+            for port, ports in (hwgen.Input, source.inputs), (hwgen.Output, source.outputs):
+                for name, (width, signed) in ports:
+                    members[f"d{i}_{name}"] = port((hwgen.SInt if signed else hwgen.UInt)(width))
+        return hwgen.module(type("Batch", (), members))()
+
+    @cached_property
+    def reference(self):
+        return compile_reference(self.design)
+
+    @cached_property
+    def hardware(self):
+        return compile_design(self.design, **self.options)
+
+    def inputs(self, lanes=LANES):
+        """As `Model` takes them. Further lanes repeat the first."""
+        ports = {
+            f"d{i}_{n}": v for i, case in enumerate(self.cases) for n, v in case.inputs.items()
+        }
+        repeated = np.arange(lanes) % LANES
+        return {n: np.array(v, object)[repeated].T for n, v in {**ports, "rst": RESETS}.items()}
+
+    def run(self, program, lanes=LANES):
+        """Not through `Model`, which would stop at the first requirement that fails."""
+        ports = Ports(self.design)
+        shape, rows, reset = ports.rows(None, self.inputs(lanes))
+        outcome = program.run(CYCLES, lanes, rows, reset)
+        failures = {}
+        for node, cycle, lane, _ in outcome.failures:
+            message = node.attr.message
+            failures[message] = min(failures.get(message, (CYCLES,)), (cycle, lane))
+        return self.split(ports.values(Outcome(outcome.outputs, []), shape, shape[1:]), failures)
+
+    def split(self, outputs, failures=None):
+        """What each case saw, from the batch's outputs as `Model` gives them."""
+        return [
+            Observed(
+                {name: outputs[f"d{i}_{name}"].T.tolist() for name, _ in case.source.outputs},
+                failures and {m: at for m, at in failures.items() if m in case.source.messages},
+            )
+            for i, case in enumerate(self.cases)
+        ]

@@ -1,0 +1,242 @@
+"""Random modules: state, drives, stages and hierarchy around random expressions."""
+
+from itertools import count, pairwise
+from random import Random
+from textwrap import indent
+
+from tests.fuzz.expressions import Expressions, Term, value_of
+from tests.fuzz.plain import Array, Bit, Integer, Struct, UInt
+from tests.fuzz.source import Source
+
+
+def generate(seed):
+    """The design with this number. Its own ports are integers."""
+    random = Random(seed)
+    return _Module(random, random.choice((0, 0, 0.1, 0.1, 0.5)), f"Fuzz{seed}", 0).source()
+
+
+class _Module(Expressions):
+    def __init__(self, random, wide, name, level):
+        super().__init__(random, wide)
+        self.name, self.level = name, level
+        self.numbers = count()
+        self.statements, self.children, self.deferred = [], [], []
+        self.open = {}
+        """The registers and memories that may still be driven or read, with their types."""
+        self.sources = {}
+        """For each variable, those it depends on directly."""
+        self.staged = False
+
+    def source(self):
+        inputs = [(self.fresh("a"), self.port_type()) for _ in range(self.random.randint(2, 3))]
+        self.terms += [Term(f"self.{name}", type) for name, type in inputs]
+        stateful = self.chance(0.7)
+        actions = {a: weight for a, (weight, state) in _ACTIONS.items() if stateful or not state}
+        for _ in range(self.random.randint(2, 4 if self.level else 10)):
+            self.used = []
+            self.random.choices(list(actions), actions.values())[0](self)
+        while self.open:
+            self.close()
+        self.statements += self.deferred
+        outputs = [self.output(term) for term in self.unused()]
+        scalars = [
+            (t.text, t.type) for t in self.terms[len(inputs) :] if isinstance(t.type, Integer)
+        ]
+        parts = inputs, outputs, self.statements, self.children, scalars
+        return Source(self.name, *map(tuple, parts))
+
+    def port_type(self):
+        return self.any_type() if self.level else self.integer_type()
+
+    def fresh(self, letter):
+        return f"{letter}{next(self.numbers)}"
+
+    def depend(self, name):
+        self.sources.setdefault(name, set()).update(term.text for term in self.used)
+
+    def assign(self, term, letter="v"):
+        name = self.fresh(letter)
+        suffix = f".named({name!r})" if self.chance(0.1) else ""
+        self.statements.append(f"{name} = {term}{suffix}")
+        self.depend(name)
+        self.terms.append(term._replace(text=name))
+        return self.terms[-1]
+
+    def unused(self):
+        """The variables that only an output would keep alive."""
+        needed = set().union(*(used - {name} for name, used in self.sources.items()))
+        return [t for t in self.terms[:-1] if t.text in self.sources.keys() - needed] + self.terms[
+            -1:
+        ]
+
+    def output(self, term):
+        name = self.fresh("y")
+        if not isinstance(term.type, Integer) and not self.level:
+            term = Term(f"{term}.view({UInt(term.type.width)})", UInt(term.type.width))
+        elif isinstance(term.type, Integer) and self.chance(0.3):
+            term = self.resized(term, self.integer_type())
+        self.statements.append(f"self.{name}.drive({term})")
+        if self.chance(0.1):
+            self.statements.append(
+                self.branches(lambda: self.drive(Term(f"self.{name}", term.type)))
+            )
+        return name, term.type
+
+    def may_loop(self):
+        """Whether what was just used could come to be in a feedback loop."""
+        seen, pending = set(), [term.text for term in self.used]
+        while pending:
+            if (name := pending.pop()) not in seen:
+                seen.add(name)
+                pending += self.sources.get(name, ())
+        return not seen.isdisjoint(self.open)
+
+    def compute(self):
+        self.assign(self.aggregate() if self.chance(0.15) else self.operation())
+
+    def stage(self):
+        term = self.operation() if self.chance(0.6) else self.pick()
+        late = not self.may_loop()
+        self.staged |= late
+        self.assign(term._replace(text=f"stage({term})") if late else term)
+
+    def delay(self):
+        term = self.operation() if self.chance(0.5) else self.pick()
+        init = value_of(self.random, term.type)
+        options = [str(self.random.choice((0, 1, 1, 1, 2, 3)))]
+        options += [f"init={init}"] * self.chance(0.5)
+        options += [f"enable={self.condition()}"] if self.chance(0.4) else []
+        self.assign(term._replace(text=f"delay({term}, {', '.join(options)})"))
+
+    def register(self):
+        type = self.any_type()
+        init = f", init={value_of(self.random, type)}" * self.chance(0.6)
+        self.open[self.assign(Term(f"Reg({type}{init})", type), "r").text] = type
+
+    def memory(self):
+        type, depth = self.any_type(0.15), self.random.choice((1, 2, 3, 4, 5, 8, 13, 70))
+        words = [value_of(self.random, type) for _ in range(self.random.randint(0, min(depth, 9)))]
+        name = self.fresh("m")
+        self.statements.append(f"{name} = Memory({type}, {depth}{f', init={words}' * bool(words)})")
+        self.open[name] = Array(type, depth)
+        self.read(name)
+
+    def read(self, name=None):
+        name = name or next((name for name in self.open if name[0] == "m"), None)
+        if name:
+            type, depth = self.open[name]
+            address = self.address(depth)
+            self.depend(name)
+            self.used.append(Term(name, None))
+            self.assign(Term(f"{name}[{address}]", type))
+
+    def address(self, depth):
+        return self.random.randint(0, depth) if self.chance(0.15) else self.index(min(depth, 15))
+
+    def close(self):
+        """Drives a register or writes a memory, after which a stage may follow it."""
+        if not self.open:
+            return
+        name = self.random.choice(list(self.open))
+        type = self.open.pop(name)
+        self.used = []
+
+        def write():
+            return f"{name}.write({self.address(type.length)}, {self.fitting(type.element)})"
+
+        statement = write if name[0] == "m" else lambda: self.drive(Term(name, type))
+        made = [statement()] if self.chance(0.5) else []
+        made += [self.branches(statement)] if self.chance(0.4 if made else 0.9) else []
+        self.statements += made
+        self.depend(name)
+
+    def drive(self, target):
+        """A drive of all of a target, or of a part."""
+        while not isinstance(target.type, Integer) and self.chance(0.6):
+            target = self.part(target)
+        if isinstance(target.type, Integer) and target.type.width and self.chance(0.3):
+            low, high = sorted(self.random.sample(range(target.type.width + 1), 2))
+            if target.type.width < 10 and self.chance(0.3):
+                target = Term(f"{target}[{self.unsigned()}]", Bit)
+            else:
+                target = Term(f"{target}[{low}:{high}]", UInt(high - low))
+        return f"{target}.drive({self.fitting(target.type)})"
+
+    def branches(self, statement, complete=False):
+        heads = [f"when({self.condition()})"]
+        heads += [f"elsewhen({self.condition()})"] if self.chance(0.3) else []
+        heads += ["otherwise()"] * (complete or self.chance(0.3))
+        bodies = [
+            self.branches(statement, complete) if self.chance(0.15) else statement() for _ in heads
+        ]
+        if self.chance(0.15):
+            bodies[0] += "\n" + statement()
+        return "\n".join(f"with {h}:\n{indent(b, '    ')}" for h, b in zip(heads, bodies))
+
+    def wire(self):
+        """Its drives come at the end of the body, but read only what is there by now."""
+        type, name = self.any_type(), self.fresh("w")
+        self.statements.append(f"{name} = Wire({type})")
+        if self.chance(0.3):
+            made = [self.branches(lambda: f"{name}.drive({self.fitting(type)})", complete=True)]
+        else:
+            made, before = [], list(self.terms)
+            for piece in self.pieces(Term(name, type)):
+                made.append(f"{piece}.drive({self.fitting(piece.type)})")
+                self.terms.append(piece)  # so a piece may come from others: a loop only by word
+            self.terms = before
+            self.random.shuffle(made)
+        if self.chance(0.3):
+            made.append(self.branches(lambda: self.drive(Term(name, type))))
+        self.deferred += made
+        self.depend(name)
+        self.terms.append(Term(name, type))
+
+    def pieces(self, whole):
+        type = whole.type
+        if isinstance(type, Array):
+            pieces = [Term(f"{whole}[{i}]", type.element) for i in range(type.length)]
+        elif isinstance(type, Struct):
+            pieces = [Term(f"{whole}[{name!r}]", field) for name, field in type.fields.items()]
+        else:
+            cuts = {0, type.width, *self.random.choices(range(type.width + 1), k=2)}
+            pieces = [Term(f"{whole}[{a}:{b}]", UInt(b - a)) for a, b in pairwise(sorted(cuts))]
+        return self.random.sample(pieces, len(pieces))
+
+    def require(self):
+        holds = f"({self.condition()} | {self.condition()})"
+        statement = f"require({holds}, '{self.name} {next(self.numbers)}')"
+        if self.chance(0.5):
+            statement = f"with when({self.condition()}):\n    {statement}"
+        self.statements.append(statement)
+
+    def instance(self):
+        if self.level == 2:
+            return
+        child = _Module(self.random, self.wide, f"{self.name}_{next(self.numbers)}", self.level + 1)
+        source = child.source()
+        for _ in range(1 + self.chance(0.2)):
+            self.used = []
+            inputs = ", ".join(f"{name}={self.fitting(type)}" for name, type in source.inputs)
+            if child.staged and self.may_loop():
+                return
+            self.staged |= child.staged
+            self.children += [source] * (source not in self.children)
+            name = self.fresh("u")
+            self.statements.append(f"{name} = instance({source.name}(), {inputs})")
+            for port, type in source.outputs[-2:]:
+                self.assign(Term(f"{name}.{port}", type))
+
+
+_ACTIONS = {  # how often, and whether it makes state
+    _Module.compute: (10, False),
+    _Module.wire: (1.5, False),
+    _Module.instance: (0.8, False),
+    _Module.require: (0.5, False),
+    _Module.stage: (2, True),
+    _Module.delay: (2, True),
+    _Module.register: (2, True),
+    _Module.memory: (1, True),
+    _Module.read: (1, True),
+    _Module.close: (2, True),
+}
