@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from hwgen.errors import DesignError
-from hwgen.ir import Extern, Netlist, Node, ops
+from hwgen.errors import DesignError, Location
+from hwgen.ir import Extern, Netlist, Node, ops, wrap
 from hwgen.lang.modules import declaration, parameters_of
+from hwgen.lang.scalar import ScalarSignal
 
 _RESET_ARGUMENT = {ops.REG: 2, ops.MEMORY: 0, ops.INSTANCE: 0}
 
@@ -40,8 +41,24 @@ def describe_extern(design: Any, latency: int) -> Extern:
                 hint="map the fields with @externmodule(parameters=lambda design: {...})",
                 where=declared.where,
             )
-    modelled = declared.reference is not None
-    return Extern(extern.files, tuple(parameters.items()), modelled=modelled, **extern.pins)
+    constants = extern.tied(design) if callable(extern.tied) else extern.tied
+    return Extern(
+        files=extern.files,
+        parameters=tuple(parameters.items()),
+        tied=tuple((pin, *_tied(pin, value, declared.where)) for pin, value in constants.items()),
+        modelled=declared.reference is not None,
+        **extern.pins,
+    )
+
+
+def _tied(pin: str, value: Any, where: Location | None) -> tuple[int, int]:
+    if not isinstance(value, ScalarSignal) or not value._declared or value._index is not None:
+        raise DesignError(
+            f"the pin {pin} is tied to {value!r}, which is not a typed constant",
+            hint="give it its width, as in UInt(4).const(0)",
+            where=where,
+        )
+    return value.type.width, wrap(value._range.lo, value.type.width, False)
 
 
 def blank(interface: Netlist) -> Netlist:

@@ -10,6 +10,7 @@ from hwgen import foreign, passes
 from hwgen.compiler.choice import check_target, matching
 from hwgen.compiler.externs import blank, check_model, describe_extern
 from hwgen.compiler.floats import expand_floats
+from hwgen.compiler.streaming import Streamed
 from hwgen.errors import DesignError, Location, suggest
 from hwgen.ir import Instance, Netlist, ops
 from hwgen.ir.collector import paused_collector
@@ -26,7 +27,9 @@ from hwgen.lang.modules import (
     implementations_of,
     released,
 )
+from hwgen.lang.ports import streams_of
 from hwgen.passes.balancing import without_stages
+from hwgen.passes.gating import gate
 from hwgen.passes.graph import feedback
 
 
@@ -81,12 +84,16 @@ class Compilation:
                 "this version cannot pipeline to a clock", hint="place stages by hand"
             )
         netlist = self._run(Request(self.top, timed=True))
-        met = [request.design for request in self._done]
+        met = self.met()
         if self.target is not None:
             bodies = [body for design in met for body in declaration(design).implementations]
             check_target(self.target, [name for body in bodies for name in body.targets])
         _check_choices(choices(self.top), met)
         return netlist
+
+    def met(self) -> list[Any]:
+        """Every design that was compiled as hardware."""
+        return [request.design for request in self._done if request.timed]
 
     def _run(self, request: Request) -> Netlist:
         declaration(request.design)
@@ -111,9 +118,7 @@ class Compilation:
                     )
                 if netlist is None:
                     stack.append((child, self._module(child)))
-            if (
-                self._has_loops
-            ):  # whether a loop through an instance is combinational shows only now
+            if self._has_loops:  # only the whole design shows whether they are combinational
                 passes.flatten(netlist, need_models=False)
             nodes = (node for module in netlist.modules() for node in module.nodes)
             foreign.check_agreement(node.attr for node in nodes if node.op is ops.CALL)
@@ -122,8 +127,12 @@ class Compilation:
     def _module(self, request: Request) -> Steps:
         design, timed, looped = request
         declared = declaration(design)
+        if declared.netlist:
+            return self._ready_made(declared.netlist)
         if declared.extern:
             return (yield from self._extern(design, timed))
+        if isinstance(design, Streamed):
+            return (yield from self._streamed(design, timed))
         assert declared.reference
         if not timed:
             return (yield from self._body(request, declared.reference))
@@ -144,9 +153,10 @@ class Compilation:
     def _hardware(self, request: Request, body: Implementation) -> Steps:
         """One implementation, within the latency that its module may have fixed."""
         declared = declaration(request.design)
-        if declared.latency is None:
+        streams = streams_of(request.design)
+        if declared.latency is None and not streams:
             return (yield from self._body(request, body))
-        fixed = cycles(declared.latency, request.design)
+        fixed = 0 if streams else cycles(declared.latency or 0, request.design)
         for looped in (True,) if fixed == 0 else (False, True):
             netlist = yield from self._body(request._replace(looped=looped), body, fixed)
             if netlist.latency == fixed:
@@ -154,7 +164,9 @@ class Compilation:
         raise DesignError(
             f"{netlist.name} is fixed at a latency of {fixed}, but its {body.name} needs "
             f"{netlist.latency}",
-            hint="remove stages, or raise the latency in @module",
+            hint="a module with streams has no stages: wrap a pipeline with streamed(design)"
+            if streams
+            else "remove stages, or raise the latency in @module",
             where=body.where,
         )
 
@@ -196,7 +208,36 @@ class Compilation:
         if balanced is not netlist:
             netlist = passes.prune(passes.fold(balanced))
         latency = netlist.latency + by_hand
-        return replace(netlist, latency=latency, clocked=clocked or latency > 0)
+        return replace(netlist, latency=latency, by_hand=by_hand, clocked=clocked or latency > 0)
+
+    def _ready_made(self, netlist: Netlist) -> Netlist:
+        for module in netlist.modules():
+            inner = [self._sizes[node.attr.netlist] for node in module.instances]
+            size = len(module.nodes) + sum(size for size, _ in inner)
+            self._sizes[module] = size, max((levels for _, levels in inner), default=0) + 1
+        return netlist
+
+    def _streamed(self, design: Streamed, timed: bool) -> Steps:
+        for looped in (False, True):
+            core = yield Request(design.design, timed, looped), None
+            # Delays placed by hand must run on between transfers, and state must not: they can
+            # be told apart only where the reference has no state.
+            free, mixed = [], []
+            for module in [m for m in core.modules() if m.by_hand]:
+                reference = yield Request(self.designs[module], timed=False), None
+                (mixed if reference.clocked else free).append(module)
+            if not mixed:
+                break
+        else:
+            raise DesignError(
+                f"{mixed[0].name} has state, so its {mixed[0].implementation}, which is pipelined "
+                "by hand, cannot be streamed",
+                hint="pipeline it with stage instead of delay",
+                where=mixed[0].where,
+            )
+        body = design.body(gate(core, free))
+        netlist = yield from self._body(Request(design, timed), body)
+        return self._ready_made(replace(netlist, name=f"Streamed{core.name}", where=core.where))
 
     def _extern(self, design: Any, timed: bool) -> Steps:
         declared = declaration(design)

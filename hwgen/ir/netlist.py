@@ -101,6 +101,8 @@ class Extern:
     reset_n: str | None = None
     enable: str | None = None
     """Tied high."""
+    tied: tuple[tuple[str, int, int], ...] = ()
+    """Pins held at a constant: a name, a width and an unsigned value."""
     modelled: bool = True
     """Whether the netlist's nodes are its model, with the latency. Otherwise it has none."""
 
@@ -121,6 +123,8 @@ class Netlist:
     results: tuple[int, ...] = ()
     """The node that drives each of `output_fields`. Its value is within the field's range."""
     latency: int = 0
+    by_hand: int = 0
+    """The part of the latency that is made of registers with a reset, which lose what they hold."""
     clocked: bool = False
     """Whether it has `clk` and `rst`."""
     extern: Extern | None = None

@@ -10,10 +10,12 @@ from hwgen.errors import DesignError, here, raised_at, suggest
 from hwgen.ir import Interval, Netlist, ops
 from hwgen.lang.body import Body, active, assigned_name, current
 from hwgen.lang.drivers import driven
+from hwgen.lang.integers import Bit
 from hwgen.lang.modules import Implementation, declaration, parameters_of
 from hwgen.lang.parameters import summary
-from hwgen.lang.ports import Port, ports_of
+from hwgen.lang.ports import Port, declared_ports, ports_of
 from hwgen.lang.signal import Signal
+from hwgen.lang.streams import Stream, StreamSignal
 
 
 class Outputs:
@@ -46,32 +48,52 @@ def instance(design: Any, name: str | None = None, /, **inputs: Any) -> Outputs:
     module = type(design).__name__
     if name is not None and not isinstance(name, str):
         raise DesignError("an instance takes its inputs by name", hint="instance(design, x=...)")
+    declared = declared_ports(design)
+    values = _connect(module, declared, inputs)
     ports = ports_of(design)
-    wanted = {port.name: port for port in ports if port.is_input}
-    for given in inputs:
-        if given not in wanted:
-            raise DesignError(f"{module} has no input {given!r}", hint=suggest(given, wanted))
-    args = [body.reset]
-    for port in wanted.values():
-        if port.name not in inputs:
-            raise DesignError(
-                f"the input {module}.{port.name} is not connected", hint=f"pass {port.name}=..."
-            )
-        value = port.type._coerce(inputs[port.name], f"{module}.{port.name}")
-        args += [scalar._node for scalar in value._scalars()]
+    given = [p.type._coerce(values[p.name], f"{module}.{p.name}") for p in ports if p.is_input]
+    args = body.reset, *(scalar._node for value in given for scalar in value._scalars())
     name = name or assigned_name(here(), "instance")
-    node = body.add(ops.INSTANCE, Interval(0, 0), tuple(args), design, name)
+    node = body.add(ops.INSTANCE, Interval(0, 0), args, design, name)
     fields = count()
-    return Outputs(
-        module,
-        {
-            port.name: port.type._assemble(
+    for port in ports:
+        if not port.is_input:
+            values[port.name] = port.type._assemble(
                 leaf.type._node(ops.RESULT, node, attr=next(fields)) for leaf in port.type._leaves()
             )
-            for port in ports
-            if not port.is_input
-        },
-    )
+    for port in declared:
+        if port.is_input and isinstance(port.type, Stream):
+            inputs[port.name]._consume(values[f"{port.name}_tready"])
+    return Outputs(module, {p.name: _whole(p, values) for p in declared if not p.is_input})
+
+
+def _connect(module: str, ports: list[Port], inputs: dict[str, Any]) -> dict[str, Any]:
+    """The value for each input of an instance, with streams taken apart."""
+    wanted = [port.name for port in ports if port.is_input]
+    for name in inputs:
+        if name not in wanted:
+            raise DesignError(f"{module} has no input {name!r}", hint=suggest(name, wanted))
+    for name in wanted:
+        if name not in inputs:
+            raise DesignError(
+                f"the input {module}.{name} is not connected", hint=f"pass {name}=..."
+            )
+    values = dict(inputs)
+    for port in ports:
+        if isinstance(port.type, Stream):
+            what = f"{module}.{port.name}"
+            if port.is_input:
+                parts = port.type._coerce(inputs[port.name], what)._parts
+            else:
+                parts = {"ready": driven(Bit, f"{what}.ready", None)}
+            values |= {f"{port.name}_t{part}": signal for part, signal in parts.items()}
+    return values
+
+
+def _whole(port: Port, values: dict[str, Signal]) -> Signal:
+    if not isinstance(port.type, Stream):
+        return values[port.name]
+    return StreamSignal(port.type, {p: values[f"{port.name}_t{p}"] for p in port.type.parts})
 
 
 def interface(design: Any) -> Netlist:
@@ -102,6 +124,7 @@ def elaborate(design: Any, implementation: Implementation) -> Netlist:
             body.nodes[first:] = [node._replace(where=port.where) for node in body.nodes[first:]]
         outputs = [s for p in ports if not p.is_input for s in body.ports[p.name]._scalars()]
         results = tuple(scalar._node for scalar in outputs)
+        body.ports = {port.name: _whole(port, body.ports) for port in declared_ports(design)}
         _run(implementation, design)
         for finish in body.finishers:
             finish()

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar, dataclass_transform, overload
 
 from hwgen.errors import DesignError, Location, here, suggest
+from hwgen.ir import Netlist
 from hwgen.lang.body import count_of
 from hwgen.lang.parameters import freeze, identity, summary
 from hwgen.lang.ports import PortDeclaration
@@ -43,6 +44,7 @@ class ExternDeclaration:
     files: tuple[Path, ...]
     pins: Mapping[str, str | None]
     parameters: Callable[[Any], Mapping[str, Any]] | None
+    tied: Callable[[Any], Mapping[str, Any]] | Mapping[str, Any]
 
 
 @dataclass
@@ -56,6 +58,8 @@ class Declaration:
     extern: ExternDeclaration | None
     doc: str
     where: Location | None = field(default_factory=here)
+    netlist: Netlist | None = None
+    """What a ready-made design compiles to."""
 
 
 class _BadCall(DesignError, TypeError):
@@ -138,6 +142,7 @@ def externmodule(
     reset_n: str | None = None,
     enable: str | None = None,
     parameters: Callable[[Any], Mapping[str, Any]] | None = None,
+    tied: Callable[[Any], Mapping[str, Any]] | Mapping[str, Any] | None = None,
 ) -> Callable[[C], C]: ...
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
 def externmodule(
@@ -149,6 +154,7 @@ def externmodule(
     reset_n: Any = None,
     enable: Any = None,
     parameters: Any = None,
+    tied: Any = None,
 ) -> Any:
     """Makes a class a block that hwgen instantiates and does not generate."""
     if isinstance(name, type):
@@ -157,7 +163,9 @@ def externmodule(
     folder = Path(where.file).absolute().parent if where else Path.cwd()
     files = [verilog] if isinstance(verilog, str | os.PathLike) else verilog
     pins = {"clock": clock, "reset": reset, "reset_n": reset_n, "enable": enable}
-    extern = ExternDeclaration(name, tuple(folder / file for file in files), pins, parameters)
+    extern = ExternDeclaration(
+        name, tuple(folder / file for file in files), pins, parameters, tied or {}
+    )
     return partial(_declare, latency=latency, extern=extern)
 
 

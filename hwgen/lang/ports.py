@@ -11,6 +11,7 @@ from hwgen.errors import DesignError, Location, here
 from hwgen.lang.body import active
 from hwgen.lang.scalar import Scalar
 from hwgen.lang.signal import Signal, Type, check_type
+from hwgen.lang.streams import Stream
 
 
 class PortDeclaration:
@@ -76,9 +77,18 @@ class Port(NamedTuple):
         fields = (ir.Field(t.width, t.signed, lsb, path) for t, lsb, path in self.type._leaves())
         return ir.Port(self.name, tuple(fields), not isinstance(self.type, Scalar))
 
+    def parts(self) -> list[Port]:
+        """The ports that Verilog and `Model` have for this one: several, if it is a stream."""
+        if not isinstance(self.type, Stream):
+            return [self]
+        return [
+            Port(f"{self.name}_t{part}", type, self.is_input != (part == "ready"), self.where)
+            for part, type in self.type.parts.items()
+        ]
 
-def ports_of(design: Any) -> list[Port]:
-    """In the order of their declaration."""
+
+def declared_ports(design: Any) -> list[Port]:
+    """In the order of their declaration, with streams whole."""
     ports = []
     for port in design._hwgen.ports:
         given = port.type if isinstance(port.type, Type) else port.type(design)
@@ -91,3 +101,19 @@ def ports_of(design: Any) -> list[Port]:
                 )
             ports.append(Port(port.name, given, port.is_input, port.where))
     return ports
+
+
+def ports_of(design: Any) -> list[Port]:
+    """In the order of their declaration, with streams taken apart."""
+    ports: dict[str, Port] = {}
+    for declared in declared_ports(design):
+        for port in declared.parts():
+            if ports.setdefault(port.name, port) is not port:
+                raise DesignError(
+                    f"two ports have the name {port.name}", hint="rename one", where=port.where
+                )
+    return list(ports.values())
+
+
+def streams_of(design: Any) -> list[Port]:
+    return [port for port in declared_ports(design) if isinstance(port.type, Stream)]

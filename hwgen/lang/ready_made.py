@@ -1,0 +1,25 @@
+"""Designs whose netlist already exists."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from hwgen.ir import Netlist
+from hwgen.lang.integers import SInt, UInt
+from hwgen.lang.modules import declaration, externmodule
+from hwgen.lang.ports import Input, Output
+from hwgen.lang.signal import Type
+
+
+def ready_made(netlist: Netlist, types: Mapping[str, Type] | None = None) -> Any:
+    """A design that compiles to this netlist. A port with no type given is an integer."""
+    ports = {}
+    for kind, layouts in ((Input, netlist.inputs), (Output, netlist.outputs)):
+        for port in layouts:
+            given = (types or {}).get(port.name)
+            integer = SInt if port.fields and port.fields[0].signed else UInt
+            ports[f"_port_{len(ports)}"] = kind(given or integer(port.width), name=port.name)
+    design = externmodule(type(netlist.name, (), {"__doc__": netlist.doc, **ports}))()
+    declaration(design).netlist = netlist
+    return design

@@ -1,0 +1,121 @@
+"""Buffers for streams."""
+
+from __future__ import annotations
+
+from hwgen.errors import DesignError
+from hwgen.lang import (
+    Bit,
+    Input,
+    Memory,
+    Output,
+    Reg,
+    Signal,
+    Struct,
+    Type,
+    UInt,
+    delay,
+    implementation,
+    module,
+    mux,
+    reference,
+    when,
+)
+from hwgen.lang.streams import Stream
+
+
+class _Buffer:
+    """The ports of a buffer, and a transfer as one value to store."""
+
+    type: Type
+    last: bool
+
+    s_axis = Input(lambda p: Stream(p.type, p.last))
+    m_axis = Output(lambda p: Stream(p.type, p.last))
+
+    def incoming(self) -> Signal:
+        if self.last:
+            return Struct(data=self.type, last=Bit)(data=self.s_axis.data, last=self.s_axis.last)
+        return self.s_axis.data
+
+    def offer(self, word: Signal, valid: Signal) -> None:
+        self.m_axis.valid.drive(valid)
+        self.m_axis.data.drive(word["data"] if self.last else word)
+        if self.last:
+            self.m_axis.last.drive(word["last"])
+
+
+@module
+class SkidBuffer(_Buffer):
+    """Passes one transfer a cycle, with a register on every path, that of `ready` too."""
+
+    type: Type
+    last: bool = False
+
+    @reference
+    def two_registers(self) -> None:
+        word = self.incoming()
+        out = Reg(word.type)
+        out_valid = Reg(Bit)
+        spare = Reg(word.type)
+        spare_valid = Reg(Bit)
+
+        moving = self.m_axis.ready | ~out_valid
+        waiting = spare_valid | self.s_axis.valid
+        with when(moving):
+            out.drive(mux(spare_valid, spare, word))
+            out_valid.drive(waiting)
+        with when(~spare_valid):
+            spare.drive(word)
+        spare_valid.drive(waiting & ~moving)
+
+        self.s_axis.ready.drive(~spare_valid)
+        self.offer(out, out_valid)
+
+
+@module
+class Fifo(_Buffer):
+    """A queue that holds at least `depth` transfers. From a depth of 2 it passes one a cycle."""
+
+    type: Type
+    depth: int = 16
+    last: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.depth, int) or self.depth < 1:
+            raise DesignError(f"a Fifo needs a depth of at least 1, not {self.depth!r}")
+
+    @reference
+    def registers(self) -> None:
+        """The oldest word is read in the same cycle."""
+        self.offer(*self.queue(self.m_axis.ready))
+
+    @implementation("fpga", when=lambda p: p.depth > 16 and p.depth * p.type.width >= 1024)
+    def block_ram(self) -> None:
+        """The oldest word moves into the RAM's output register ahead of time."""
+        valid = Reg(Bit)
+        moving = self.m_axis.ready | ~valid
+        oldest, stored = self.queue(moving)
+        with when(moving):
+            valid.drive(stored)
+        self.offer(delay(oldest, enable=moving), valid)
+
+    def queue(self, taken: Signal) -> tuple[Signal, Signal]:
+        """Stores what comes in. Gives the oldest word, and whether there is one."""
+        word = self.incoming()
+        words = Memory(word.type, self.depth)
+        count = Reg(UInt(self.depth.bit_length()))
+        stored, room = count != 0, count != self.depth
+        push, pop = self.s_axis.valid & room, taken & stored
+
+        self.s_axis.ready.drive(room)
+        count.drive((count + push - pop).wrap(count.type))
+        tail = self.pointer(push).named("tail")
+        with when(push):
+            words.write(tail, word)
+        return words[self.pointer(pop).named("head")], stored
+
+    def pointer(self, step: Signal) -> Signal:
+        position = Reg(UInt((self.depth - 1).bit_length()))
+        with when(step):
+            position.drive(mux(position == self.depth - 1, 0, position + 1).wrap(position.type))
+        return position
