@@ -1,7 +1,9 @@
 """Generate hardware accelerators and check them against a compiled reference."""
 
 from hwgen import lang
+from hwgen.compiler.streaming import streamed
 from hwgen.errors import DesignError, HwgenError, InputError, LaunchError, Mismatch, ToolError
+from hwgen.flows.checking import check
 from hwgen.flows.model import Model
 from hwgen.lang import *  # noqa: F403
 
@@ -13,5 +15,7 @@ __all__ = [
     "Mismatch",
     "Model",
     "ToolError",
+    "check",
+    "streamed",
 ]
 __all__ += lang.__all__

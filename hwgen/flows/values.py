@@ -166,3 +166,14 @@ def common_shape(shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...]:
             hint="axis 0 is time and further axes are lanes; each has one length, or 1",
             where=here(),
         ) from None
+
+
+def plain(values: Any) -> Any:
+    """An array as lists, dicts and Python numbers."""
+    if not isinstance(values, np.ndarray | np.void):
+        return values
+    if values.dtype.names is None:
+        return values.tolist()
+    if values.shape:
+        return [plain(item) for item in values]
+    return {name: plain(np.asarray(values[name])) for name in values.dtype.names}

@@ -1,0 +1,41 @@
+"""`hwgen check`."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from typing import Annotated
+
+import typer
+
+from hwgen.cli.app import Engine, File, Json, Parameters, Seed, Uses, app
+from hwgen.cli.progress import progress_bar
+from hwgen.flows import checking
+from hwgen.flows.loading import load_design
+
+
+@app.command()
+def check(
+    file: File,
+    exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Try every input.")] = False,
+    vectors: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="How many random vectors: a million.")
+    ] = None,
+    seed: Seed = 0,
+    engine: Engine = "auto",
+    parameters: Parameters = None,
+    uses: Uses = None,
+    as_json: Json = False,
+) -> None:
+    """Compare every implementation with the reference."""
+    design = load_design(file, parameters, uses)
+    with progress_bar() as progress:
+        result = checking.check(
+            design,
+            vectors=vectors,
+            exhaustive=exhaustive,
+            seed=seed,
+            engine=engine,
+            progress=progress,
+        )
+    print(json.dumps(dataclasses.asdict(result), indent=2) if as_json else result)

@@ -1,0 +1,35 @@
+"""`hwgen run`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hwgen.cli.app import Clock, Engine, File, Parameters, Uses, app
+from hwgen.flows.loading import load_design
+from hwgen.flows.model import Model
+from hwgen.flows.vectors import run_file
+
+
+@app.command()
+def run(
+    file: File,
+    inputs: Annotated[Path, typer.Argument(metavar="INPUTS", help="A .csv or .npz file.")],
+    out: Annotated[
+        Path, typer.Option("-o", "--out", metavar="OUTPUTS", help="A .csv or .npz file to write.")
+    ],
+    target: Annotated[
+        str | None, typer.Option(metavar="T", help="Run this target's hardware, not the reference.")
+    ] = None,
+    clock: Clock = None,
+    engine: Engine = "auto",
+    parameters: Parameters = None,
+    uses: Uses = None,
+) -> None:
+    """Run the model on a file of vectors, and write the inputs with the outputs."""
+    design = load_design(file, parameters, uses)
+    model = Model(design, target=target, engine=engine, clock_mhz=clock, raw=True)
+    rows = run_file(model, inputs, out)
+    print(f"ran {rows:,} vectors on {model.engine}, and wrote {out}")

@@ -1,0 +1,242 @@
+"""Comparing every implementation in a design with the reference."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from hwgen.compiler import compile_reference
+from hwgen.compiler.hierarchy import Compilation
+from hwgen.engines.program import Failure
+from hwgen.errors import DesignError, InputError, LaunchError, Mismatch, here
+from hwgen.flows import engines
+from hwgen.flows.comparison import NO_RESET, generate, nothing_compared, random_plan, replay
+from hwgen.flows.miter import DIFFERS, input_scalars, miter, rows_lost_at_reset
+from hwgen.flows.model import at_least
+from hwgen.flows.stimuli import Plan, counted_bits
+from hwgen.flows.traffic import Traffic
+from hwgen.ir import Netlist
+from hwgen.lang.modules import (
+    REFERENCE,
+    choices,
+    declaration,
+    held,
+    implementations_of,
+    use,
+    use_within,
+)
+from hwgen.lang.ports import streams_of
+
+Progress = Callable[[str, int, int], None]
+"""Is told what is running, how much of it is done, and how much there is."""
+
+LONGEST_RUN = 6 * 3600
+"""In seconds. An exhaustive check that would take longer is refused."""
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What a check that passed has shown."""
+
+    vectors: int
+    """The fewest that any implementation was compared on."""
+    implementations: tuple[str, ...]
+    """Those of modules inside the design are named `Module.implementation`."""
+    assumed: tuple[str, ...]
+    """Externs, taken at their model's word."""
+    engine: str
+    exhaustive: bool = False
+
+    def __str__(self) -> str:
+        extent = f"{'all ' * self.exhaustive}{self.vectors:,} vectors, on {self.engine}"
+        lines = [f"{name} equals the reference on {extent}" for name in self.implementations]
+        if self.assumed:
+            lines.append(f"assumed to equal their models: {', '.join(self.assumed)}")
+        return "\n".join(lines)
+
+
+def check(
+    design: Any,
+    *,
+    vectors: int | None = None,
+    exhaustive: bool = False,
+    seed: int = 0,
+    engine: str = "auto",
+    progress: Progress | None = None,
+) -> Checked:
+    """Compares each implementation with the reference, and raises `Mismatch` if one differs.
+
+    By default that is on a million vectors, or fewer on an engine that is not compiled.
+    """
+    checker = Checker(design, vectors, seed, engine, progress)
+    counts, assumed = {}, set()
+    for name, hardware in variants(design):
+        counts[name] = (
+            checker.exhaust(name, hardware) if exhaustive else checker.sample(name, hardware)
+        )
+        assumed |= {module.name for module in hardware.modules() if module.extern}
+    if not counts:
+        raise DesignError(
+            f"nothing to compare: {design!r} has no implementation besides its reference",
+            hint="add an @implementation; `hwgen test` compares the Verilog with the reference",
+            where=declaration(design).where,
+        )
+    return Checked(
+        min(counts.values()), tuple(counts), tuple(sorted(assumed)), checker.engine, exhaustive
+    )
+
+
+def variants(design: Any) -> Iterator[tuple[str, Netlist]]:
+    """The design once for each implementation in it, with references wherever else they can be."""
+    top = type(design)
+    pending = [(held(design) or REFERENCE, design)]
+    seen = {(top, body.name) for body in implementations_of(design)}
+    if not held(design):
+        pending += [(body.name, use(design, body.name)) for body in implementations_of(design)]
+    for name, variant in pending:
+        compilation = Compilation(variant)
+        hardware = compilation.hardware()
+        inside = [module for module in hardware.modules(models=False) if module is not hardware]
+        if variant is design and name == REFERENCE:
+            fixed = [m for m in inside if m.implementation != REFERENCE]
+            name = ", ".join(dict.fromkeys(f"{m.name}.{m.implementation}" for m in fixed))
+        if name:
+            yield name, hardware
+        for inner in compilation.met():
+            module = type(inner).__name__
+            for body in implementations_of(inner):
+                if (type(inner), body.name) not in seen and not (
+                    held(inner) or module in choices(design)
+                ):
+                    seen.add((type(inner), body.name))
+                    pending.append(
+                        (f"{module}.{body.name}", use_within(variant, {module: body.name}))
+                    )
+
+
+class Checker:
+    """Compares hardware with one design's reference. Each method gives the rows it compared."""
+
+    def __init__(
+        self,
+        design: Any,
+        vectors: int | None,
+        seed: int,
+        engine: str,
+        progress: Progress | None = None,
+    ) -> None:
+        self.design, self.seed = design, seed
+        self.reference = compile_reference(design)
+        self._asked = engine
+        self.engine = engines.resolve(engine, self.reference)
+        usual = 1_000_000 if self.engine in ("cpu", "cuda") else 2_000
+        self.vectors = usual if vectors is None else at_least(1, vectors, "vectors")
+        self.progress = progress or (lambda *_: None)
+
+    @cached_property
+    def _traffic(self) -> Traffic:
+        return Traffic(self.design, self.reference, self.vectors, self.seed, self.engine)
+
+    def sample(self, name: str, hardware: Netlist) -> int:
+        simulated = self.engine in engines.SIMULATORS
+        if streams_of(self.design):
+            return self._traffic.compare(
+                hardware, name, engines.load(hardware, self.engine) if simulated else None
+            )
+        if simulated:
+            stored = generate(self.design, hardware, self.vectors, self.seed)
+            return stored.compare(stored.run(engines.load(hardware, self.engine)), name)
+        clocked = self.reference.clocked or hardware.clocked
+        plan = random_plan(self.vectors, self.seed, clocked, rows_lost_at_reset(hardware))
+        return self._search(name, hardware, plan)
+
+    def exhaust(self, name: str, hardware: Netlist) -> int:
+        if self.reference.clocked or streams_of(self.design):
+            raise InputError(
+                f"{self.reference.name} has state, so its inputs cannot be counted through",
+                hint="check it on random vectors, or prove it",
+                where=here(),
+            )
+        if self.engine in engines.SIMULATORS:
+            raise InputError(
+                "a simulator cannot check exhaustively", hint="use the cpu or cuda engine"
+            )
+        bits = sum(map(counted_bits, input_scalars(self.design)))
+        cycles = 1 << min(bits // 2, 10) if hardware.clocked else 1
+        compared = self._search(name, hardware, Plan(cycles, (1 << bits) // cycles, None))
+        if hardware.clocked:  # counting repeats most inputs from cycle to cycle, and never resets
+            self.sample(name, hardware)
+        return compared
+
+    def _search(self, name: str, hardware: Netlist, plan: Plan) -> int:
+        """Runs the plan in pieces that each take a moment. Only counts come back."""
+        self.engine = engines.resolve(self._asked, self.reference, hardware)
+        program = engines.load(miter(self.design, self.reference, hardware, plan), self.engine)
+        wrong: list[Failure] = []
+        done, skipped, lanes = (
+            0,
+            0,
+            max((1 << 16 if self.engine != "python" else 64) // plan.cycles, 1),
+        )
+        while done < plan.lanes and not (wrong and plan.seed is not None):
+            lanes = min(lanes, plan.lanes - done)
+            start = time.perf_counter()
+            for failure in program.run(plan.cycles, lanes, [], NO_RESET, done).failures:
+                if failure.requirement.attr.message == DIFFERS:
+                    wrong.append(failure)
+                else:
+                    skipped += failure.times
+            seconds = time.perf_counter() - start
+            warm, done = done > 0, done + lanes
+            self.progress(name, min(done, 1 << 63), min(plan.lanes, 1 << 63))
+            if seconds < 0.1 or not warm:
+                lanes *= 4
+            elif plan.seed is None:
+                _refuse_if_too_long(plan, lanes / seconds)
+        if wrong:
+            first = min(wrong, key=lambda failure: (failure.cycle, failure.lane))
+            self._explain(name, hardware, plan, first.lane, sum(f.times for f in wrong))
+        if skipped == plan.cycles * plan.lanes:
+            raise nothing_compared(self.reference.name)
+        return plan.cycles * plan.lanes - skipped
+
+    def _explain(self, name: str, hardware: Netlist, plan: Plan, lane: int, count: int) -> None:
+        """Runs the failing lane again with its values stored, which raises the `Mismatch`."""
+        stored = replay(self.design, self.reference, plan, self.engine, range(lane, lane + 1))
+        try:
+            stored.for_hardware(hardware).compare(
+                stored.run(engines.load(hardware, self.engine)), name
+            )
+        except Mismatch as mismatch:
+            bodies = declaration(self.design).implementations
+            mismatch.where = mismatch.where or next(
+                (b.where for b in bodies if b.name == name), None
+            )
+            if plan.seed is None:
+                mismatch.count = count
+                mismatch.message += f", on {count:,} of {plan.cycles * plan.lanes:,} inputs"
+            raise
+        raise LaunchError(
+            f"{name} differed from the reference in lane {lane}, but not when that was run again",
+            hint="a C model must be a pure function of its arguments",
+        )
+
+
+def _refuse_if_too_long(plan: Plan, lanes_a_second: float) -> None:
+    log_seconds = math.log10(plan.lanes) - math.log10(lanes_a_second)
+    if log_seconds > math.log10(LONGEST_RUN):
+        units = [("years", 365 * 86400), ("days", 86400), ("hours", 3600)]
+        unit, log = next(
+            (u, log_seconds - math.log10(s)) for u, s in units if log_seconds > math.log10(2 * s)
+        )
+        amount = f"{10**log:,.0f}" if log < 9 else f"10**{log:.0f}"
+        raise InputError(
+            f"2**{(plan.cycles * plan.lanes).bit_length() - 1} inputs are too many to try: "
+            f"that would take about {amount} {unit}",
+            hint="check a narrower design exhaustively, and this one on random vectors or by proof",
+            where=here(),
+        )
