@@ -11,7 +11,7 @@ from hwgen.engines.cpu import machine
 from hwgen.engines.cpu.abi import ENTRY, Job
 from hwgen.engines.cpu.frame import frame
 from hwgen.engines.cpu.layout import Layout
-from hwgen.engines.cpu.schedule import schedule
+from hwgen.engines.cpu.schedule import Kind, schedule
 from hwgen.engines.cpu.segments import GROUP, Context, segment_function
 from hwgen.engines.llvm.circuit import Callee, Circuit
 from hwgen.engines.llvm.code import table_initializer
@@ -20,9 +20,11 @@ from hwgen.ir import Netlist
 if TYPE_CHECKING:
     from hwgen.foreign import HostCode
 
-_LARGEST_TILE = 256
-_CACHE_BYTES = 256 << 10
-"""A tile shrinks until what it works on fits this: half of a small second-level cache."""
+_SHORT_TILE = 64
+_LARGEST_TILE = 1024
+_FIRST_CACHE = 24 << 10
+_SECOND_CACHE = 256 << 10
+"""How much of a small processor's caches a tile may take."""
 
 
 class Kernel:
@@ -41,13 +43,25 @@ class Kernel:
         self.processor = processor or machine.host()
         self._inputs = len(netlist.inputs) + 1
         self._row_sizes = [*(p.size for p in netlist.inputs), 1, *(p.size for p in netlist.outputs)]
-        tile = 1 if scalar else _LARGEST_TILE
-        self._segments = schedule(circuit, self._row_sizes, self._inputs, tile)
-        self._layout = Layout(circuit, self._segments, self._row_sizes, tile)
-        while tile > GROUP and self.workspace_size * tile // self.tile > _CACHE_BYTES:
+        self.pace = 1.0
+        """The seconds that a lane's cycle took in the last run, or at first a pessimistic guess."""
+        self._segments = schedule(circuit, self._row_sizes, self._inputs, scalar)
+        self._layout = Layout(circuit, self._segments, self._row_sizes, 1 if scalar else GROUP)
+        if not scalar:
+            self._layout = Layout(circuit, self._segments, self._row_sizes, self._best_tile())
+
+    def _best_tile(self) -> int:
+        """Longer loops cost less to start, so long as what they work on stays in the cache."""
+        memories = sum(m.rows * m.bits // 8 for m in self.circuit.memories)
+        whole = self.workspace_size // self.tile
+        sliced = sum(len(s.words) for s in self._segments if s.kind is Kind.SLICED)
+        least = self.processor.vector_bits if 4 * sliced > len(self.circuit.words) else _SHORT_TILE
+        tile = _LARGEST_TILE
+        while tile > least and (whole - memories) * tile > _FIRST_CACHE:
             tile //= 2
-        if tile != self.tile:
-            self._layout = Layout(circuit, self._segments, self._row_sizes, tile)
+        while tile > _SHORT_TILE and whole * tile > _SECOND_CACHE:
+            tile //= 2
+        return tile
 
     @property
     def tile(self) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,11 +16,12 @@ from hwgen.engines.cpu.segments import GROUP
 from hwgen.engines.program import Failure
 from hwgen.ir.rows import Rows
 
-# Work is counted in words of a circuit times lanes times cycles. A vector core does about 10^10
-# of those a second.
-_WORTH_A_THREAD = 3_000_000
-_GRAIN = 1_000_000
-_SURELY_BRIEF = 200_000_000
+# In seconds.
+_WORTH_A_THREAD = 300e-6
+_GRAIN = 100e-6
+_BRIEF = 0.05
+_WORD = 1e-10
+"""About how long a word of a circuit takes for each lane."""
 
 
 def tile_lanes(kernel: Kernel, lanes: int, threads: int) -> int:
@@ -29,26 +31,30 @@ def tile_lanes(kernel: Kernel, lanes: int, threads: int) -> int:
     return min(-(-lanes // (threads * GROUP)) * GROUP or GROUP, kernel.tile)
 
 
-def port_rows(rows: Rows | None) -> PortRows:
-    """An axis of length 1 is the same throughout."""
+def _port_rows(rows: Rows | None, first_row: int) -> PortRows:
     if rows is None:
         return PortRows()
-    strides = [stride if length > 1 else 0 for stride, length in zip(rows.strides, rows.shape)]
-    return PortRows(rows.ctypes.data, *strides[:2])
+    cycle, lane = (step if n > 1 else 0 for step, n in zip(rows.strides[:2], rows.shape))
+    return PortRows(rows.ctypes.data - first_row * cycle, cycle, lane)
 
 
-def launch(kernel: Kernel, job: Job, ports: Sequence[Rows | None], threads: int) -> list[Failure]:
-    """Fills in the job's ports and grain, and runs it."""
+def launch(
+    kernel: Kernel,
+    job: Job,
+    ports: Sequence[Rows | None],
+    threads: int,
+    cancel: threading.Event | None = None,
+) -> list[Failure]:
+    """Fills in the job's ports and grain, and runs it. Row 0 of each port is its first cycle's."""
     circuit, entry = kernel.circuit, kernel.entry
-    job.ports = (PortRows * len(ports))(*map(port_rows, ports))
-    tiles = -(-job.lanes // job.tile_lanes)
-    each = (len(circuit.words) + 10) * (job.stop - job.start) * max(job.tile_lanes, GROUP)
-    each += kernel.state_size * (job.start == 0)
-    # The time that a call takes is unknown, so assume the worst.
-    calls = bool(kernel.callees)
-    job.grain = job.tile_lanes * (max(min(_GRAIN // each, tiles // (8 * threads)), 1))
-    work = each * tiles * (100 if calls else 1)
-    threads = max(min(threads, tiles, work // _WORTH_A_THREAD), 1)
+    job.ports = (PortRows * len(ports))(*[_port_rows(rows, job.start) for rows in ports])
+    tiles, cycles = -(-job.lanes // job.tile_lanes), job.stop - job.start
+    work = (len(circuit.words) + 10) * cycles * max(job.tile_lanes, GROUP)
+    each = _WORD * (work + kernel.state_size * (job.start == 0))
+    job.grain = job.tile_lanes * max(min(int(_GRAIN / each), tiles // (8 * threads)), 1)
+    # Only a run shows how long a call takes.
+    seconds = kernel.pace * cycles * job.lanes if kernel.callees else each * tiles
+    threads = max(int(min(threads, tiles, seconds / _WORTH_A_THREAD)), 1)
     spaces = arrays.empty((threads, kernel.workspace_size), "the design's working memory")
     tallies = np.zeros((threads, 3 * len(circuit.requirements) + CACHE_LINE // 4), np.int64)
 
@@ -56,22 +62,24 @@ def launch(kernel: Kernel, job: Job, ports: Sequence[Rows | None], threads: int)
         # A thread holds the ports, since after Ctrl-C it may outlive this call by a cycle.
         entry(job, spaces[k].ctypes.data, tallies[k].ctypes.data)
 
-    # Python handles Ctrl-C only on its main thread and between calls, so that thread takes
-    # no part in a long job.
-    own = int(work < (_WORTH_A_THREAD if calls else _SURELY_BRIEF))
-    started = []
+    # Python handles Ctrl-C only between calls, so this thread takes no part in a long job.
+    own = int(seconds < _BRIEF)
+    others = [threading.Thread(target=run, args=(k,), daemon=True) for k in range(own, threads)]
+    began = time.perf_counter()
     try:
-        for k in range(own, threads):
-            thread = threading.Thread(target=run, args=(k,), name="hwgen", daemon=True)
-            started.append(thread)
+        for thread in others:
             thread.start()
         if own:
             run(0)
-        for thread in started:
-            thread.join()
+        for thread in others:
+            while thread.is_alive():
+                thread.join(_BRIEF)
+                if cancel and cancel.is_set():
+                    raise KeyboardInterrupt
     except BaseException:
         job.cancelled = 1
         raise
+    kernel.pace = (time.perf_counter() - began) * threads / (cycles * job.lanes)
     failures = []
     for number, node in enumerate(circuit.requirements):
         seen = [row for row in tallies[:, 3 * number : 3 * number + 3].tolist() if row[0]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from threading import Event
 
 import numpy as np
 
@@ -66,8 +67,13 @@ class CpuProgram:
         inputs: Sequence[Rows],
         reset: Rows,
         first_lane: int = 0,
+        *,
+        cancel: Event | None = None,
     ) -> list[Failure]:
-        """As `run`, into the caller's rows, which may overlap nothing. None drops an output."""
+        """As `run`, into the caller's rows, which may overlap nothing. None drops an output.
+
+        Setting `cancel` has the effect of Ctrl-C.
+        """
         if not cycles or not lanes:
             return []
         kernel = self.kernel(lanes, resets=bool(reset.any()))
@@ -76,15 +82,21 @@ class CpuProgram:
             # Every row is on its own, so all can be lanes of one cycle.
             flat = _as_one_cycle(ports, cycles, lanes, kernel.tile)
             if flat is not None:
-                failures = self._launch(kernel, 1, cycles * lanes, flat, 0)
+                failures = self._launch(kernel, 1, cycles * lanes, flat, 0, cancel)
                 return [
                     f._replace(cycle=f.lane // lanes, lane=first_lane + f.lane % lanes)
                     for f in failures
                 ]
-        return self._launch(kernel, cycles, lanes, ports, first_lane)
+        return self._launch(kernel, cycles, lanes, ports, first_lane, cancel)
 
     def _launch(
-        self, kernel: Kernel, cycles: int, lanes: int, ports: Sequence[Rows | None], first_lane: int
+        self,
+        kernel: Kernel,
+        cycles: int,
+        lanes: int,
+        ports: Sequence[Rows | None],
+        first_lane: int,
+        cancel: Event | None,
     ) -> list[Failure]:
         job = Job(
             lanes=lanes,
@@ -95,7 +107,7 @@ class CpuProgram:
             first_output=self.netlist.latency,
             aligned=1,
         )
-        return launch(kernel, job, ports, self.threads)
+        return launch(kernel, job, ports, self.threads, cancel)
 
     def start(self, lanes: int) -> CpuSimulation:
         return CpuSimulation(self, lanes)
@@ -141,23 +153,45 @@ class CpuSimulation:
 
     def step(self, cycles: int, inputs: Sequence[Rows], reset: Rows) -> Outcome:
         outputs = self.program.empty(1, self.lanes)
-        stop = self.cycle + cycles
-        job = Job(stop=stop, rows=_FOREVER, first_output=stop - 1)
-        return Outcome(outputs, self.advance(job, [*inputs, reset, *outputs]))
+        shown = self.cycle + cycles - 1
+        return Outcome(outputs, self._advance(cycles, shown, [*inputs, reset, *outputs], None))
 
-    def advance(self, job: Job, ports: Sequence[Rows | None]) -> list[Failure]:
-        """Runs a job from the kept state. The caller sets its `stop`, `rows` and `first_output`."""
+    def run_into(
+        self,
+        outputs: Sequence[Rows | None],
+        cycles: int,
+        inputs: Sequence[Rows],
+        reset: Rows,
+        *,
+        cancel: Event | None = None,
+    ) -> list[Failure]:
+        """As `step`, but with a row of inputs and of outputs for each clock cycle."""
+        return self._advance(cycles, 0, [*inputs, reset, *outputs], cancel)
+
+    def _advance(
+        self, cycles: int, first_output: int, ports: Sequence[Rows | None], cancel: Event | None
+    ) -> list[Failure]:
         if self._interrupted:
             raise LaunchError(
                 "this simulation was interrupted, which left its lanes at different cycles",
                 hint="start a new one",
             )
-        if not self.lanes:
+        if not self.lanes or not cycles:
             return []
-        job.state, job.start = self._state.ctypes.data, self.cycle
-        job.lanes, job.tile_lanes = self.lanes, self._tile_lanes
+        job = Job(
+            state=self._state.ctypes.data,
+            lanes=self.lanes,
+            tile_lanes=self._tile_lanes,
+            start=self.cycle,
+            stop=self.cycle + cycles,
+            rows=_FOREVER,
+            first_output=first_output,
+        )
         self._interrupted = True
-        failures = launch(self._kernel, job, [*ports, self._state[None]], self.program.threads)
+        # The state goes last among the ports, so that the threads hold it too.
+        failures = launch(
+            self._kernel, job, [*ports, self._state[None]], self.program.threads, cancel
+        )
         self._interrupted = False
         self.cycle = job.stop
         return failures

@@ -25,7 +25,7 @@ class Kind(IntEnum):
     """All at once: its words are single bits, packed side by side."""
     VECTOR = 2
     CALL = 3
-    """It is one call and its results."""
+    """It is one call, its results, and the outputs that take those as they are."""
 
 
 class Segment(NamedTuple):
@@ -38,15 +38,23 @@ _FEWEST_SLICED = 8
 """Less logic than this is not worth packing bits for."""
 
 
-def schedule(circuit: Circuit, row_sizes: Sequence[int], inputs: int, tile: int) -> list[Segment]:
+def schedule(
+    circuit: Circuit, row_sizes: Sequence[int], inputs: int, scalar: bool
+) -> list[Segment]:
     """Every word but the leaves, which each segment fetches for itself."""
     words = circuit.words
-    kinds = [_kind(word, words, row_sizes, inputs, tile) for word in words]
+    kinds = [_kind(word, words, row_sizes, inputs, scalar) for word in words]
     users: list[list[int]] = [[] for _ in words]
     for index, word in enumerate(words):
         for arg in dict.fromkeys(word.args):
             users[arg].append(index)
-    if tile > 1:
+    for index, word in enumerate(words):
+        # A call writes a result straight to a port that is all that needs it.
+        if word.op == "result" and len(users[index]) == 1:
+            user = users[index][0]
+            if words[user].op == "output" and kinds[user] is Kind.VECTOR:
+                kinds[user] = Kind.CALL
+    if not scalar:
         for index in _sliced(words, users):
             kinds[index] = Kind.SLICED
     order = _order(words, kinds, users, _followers(words, users))
@@ -55,7 +63,10 @@ def schedule(circuit: Circuit, row_sizes: Sequence[int], inputs: int, tile: int)
         assert kind is not None
         run = list(group)
         if kind is Kind.CALL:
-            segments += [Segment(kind, [i, *users[i]]) for i in run if words[i].op == "call"]
+            for call in (index for index in run if words[index].op == "call"):
+                after = [user for result in users[call] for user in users[result]]
+                outputs = [i for i in after if words[i].op == "output" and kinds[i] is kind]
+                segments.append(Segment(kind, [call, *users[call], *outputs]))
         else:
             count = -(-len(run) // _SEGMENT_WORDS[kind])
             cuts = [len(run) * k // count for k in range(count + 1)]
@@ -64,7 +75,7 @@ def schedule(circuit: Circuit, row_sizes: Sequence[int], inputs: int, tile: int)
 
 
 def _kind(
-    word: Word, words: Sequence[Word], row_sizes: Sequence[int], inputs: int, tile: int
+    word: Word, words: Sequence[Word], row_sizes: Sequence[int], inputs: int, scalar: bool
 ) -> Kind | None:
     op = word.op
     if op in ("const", "lane", "state"):
@@ -72,8 +83,8 @@ def _kind(
     if op in ("call", "result"):
         return Kind.CALL
     if op == "input":
-        return None if tile == 1 or 8 * row_sizes[word.attr[0]] == word.bits else Kind.SCALAR
-    if tile == 1 or op in ("table", "load", "store"):
+        return None if scalar or 8 * row_sizes[word.attr[0]] == word.bits else Kind.SCALAR
+    if scalar or op in ("table", "load", "store"):
         return Kind.SCALAR
     if op == "output" and 8 * row_sizes[inputs + word.attr[0]] != words[word.args[0]].bits:
         return Kind.SCALAR

@@ -48,7 +48,7 @@ def segment_function(name: str, segment: Segment, context: Context) -> str:
         _Pass(f, context, rows, 1, 0).run(segment.words)
     elif segment.kind is Kind.SLICED:
         lanes = min(tile, context.vector_bits)
-        with f.loop(0, tile, lanes) as first:
+        with f.loop(0, "%count", lanes) as first:
             _SlicedPass(f, context, rows, lanes, first).run(segment.words)
     else:
         scalar = segment.kind is Kind.SCALAR
@@ -200,9 +200,15 @@ class _Pass:
     def call(self, indices: Sequence[int]) -> None:
         """Calls a function on the lanes in use, and on no others."""
         f, layout = self.f, self.layout
-        call, *results = (self.words[index] for index in indices)
+        call = self.words[indices[0]]
         callee: Callee = call.attr
-        kept = {word.attr: self.address(index) for word, index in zip(results, indices[1:])}
+        kept = {}
+        for index in indices[1:]:
+            word = self.words[index]
+            if word.op == "output":
+                kept[self.words[word.args[0]].attr] = self.field(word)
+            elif index in layout.slots:
+                kept[word.attr] = self.address(index)
         sources = iter([self.address(arg) for arg in call.args])
         targets = iter([kept.get(k) for k in range(sum(p.elements for p in callee.outputs))])
         offset, pointers, copies_back = layout.arguments, [], []

@@ -15,6 +15,9 @@ Operand = str | int
 class Code:
     """One function. Its variables are stack slots, which LLVM's SROA pass makes registers."""
 
+    alignment = 1
+    """What `load` and `store` promise."""
+
     def __init__(self, header: str) -> None:
         self._entry = [f"define {header} {{"]
         self._lines: list[str] = []
@@ -52,10 +55,10 @@ class Code:
         return self.let(f"getelementptr inbounds {kind}, ptr {pointer}, i64 {index}")
 
     def load(self, pointer: str, kind: str = "i64") -> str:
-        return self.let(f"load {kind}, ptr {pointer}, align 1")
+        return self.let(f"load {kind}, ptr {pointer}, align {self.alignment}")
 
     def store(self, value: Operand, pointer: str, kind: str = "i64") -> None:
-        self.do(f"store {kind} {value}, ptr {pointer}, align 1")
+        self.do(f"store {kind} {value}, ptr {pointer}, align {self.alignment}")
 
     def copy(self, to: str, source: str, size: Operand) -> None:
         self.do(f"call void @llvm.memcpy.p0.p0.i64(ptr {to}, ptr {source}, i64 {size}, i1 0)")

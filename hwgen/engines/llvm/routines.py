@@ -14,6 +14,8 @@ _DIGIT = 0xFFFF_FFFF
 class _Routine(Code):
     """A function with the batch ABI of `Callee`, whose parameters are numbers."""
 
+    alignment = 4
+
     def __init__(self, name: str, inputs: dict[str, int], outputs: dict[str, int]) -> None:
         self.symbol = "_".join(["hwgen", name, *map(str, (inputs | outputs).values())])
         self.lengths = inputs, outputs

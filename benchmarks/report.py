@@ -1,0 +1,42 @@
+"""Timing, and tables in Markdown."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Table:
+    title: str
+    columns: Sequence[str]
+    rows: list[Sequence[str]] = field(default_factory=list)
+
+    def add(self, *cells: str) -> None:
+        self.rows.append(cells)
+
+    def __str__(self) -> str:
+        rule = ["---", *["--:"] * (len(self.columns) - 1)]
+        lines = [f"| {' | '.join(row)} |" for row in (self.columns, rule, *self.rows)]
+        return "\n".join([f"### {self.title}", "", *lines])
+
+
+def best_time(run: Callable[[], object], budget: float = 0.5, least: int = 3) -> float:
+    """The shortest wall time of several runs, in seconds."""
+    times: list[float] = []
+    while len(times) < least or sum(times) < budget:
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def figure(value: float) -> str:
+    """Three significant digits, or all those before the point."""
+    return f"{value:,.{max(2 - math.floor(math.log10(value)), 0)}f}"
+
+
+def ratio(value: float) -> str:
+    return f"{figure(value)}x"
