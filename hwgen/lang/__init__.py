@@ -5,6 +5,8 @@ from hwgen.lang.conditions import elsewhen, otherwise, when
 from hwgen.lang.drivers import Reg, Wire
 from hwgen.lang.elaborate import instance
 from hwgen.lang.enums import Enum
+from hwgen.lang.fixed import Fixed
+from hwgen.lang.floats import BF16, FP8_E4M3, FP8_E5M2, FP16, FP32, FP64, Float
 from hwgen.lang.function import ExternalFunction, Out
 from hwgen.lang.functions import concat, maximum, minimum, mux
 from hwgen.lang.integers import Bit, SInt, UInt
@@ -13,12 +15,21 @@ from hwgen.lang.ports import Input, Output
 from hwgen.lang.rounding import Rounding
 from hwgen.lang.signal import Signal, Type
 from hwgen.lang.state import Memory, delay, require, stage
+from hwgen.lang.streams import Stream
 
 __all__ = [
+    "BF16",
+    "FP8_E4M3",
+    "FP8_E5M2",
+    "FP16",
+    "FP32",
+    "FP64",
     "Array",
     "Bit",
     "Enum",
     "ExternalFunction",
+    "Fixed",
+    "Float",
     "Input",
     "Memory",
     "Out",
@@ -27,6 +38,7 @@ __all__ = [
     "Rounding",
     "SInt",
     "Signal",
+    "Stream",
     "Struct",
     "Type",
     "UInt",

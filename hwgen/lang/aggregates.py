@@ -192,6 +192,12 @@ class ArraySignal(Signal):
     def sum(self, axis: int | None = None, out: None = None) -> Signal:
         return as_signal(np.asarray(self).sum(axis))
 
+    def sqrt(self) -> Signal:
+        return elementwise(lambda x: x.sqrt(), self)
+
+    def fma(self, factor: Any, addend: Any) -> Signal:
+        return elementwise(lambda x, y, z: x.fma(y, z), self, factor, addend)
+
     def any(self) -> Signal:
         return reduce(operator.or_, (item.any() for item in self), Bit.const(0))
 

@@ -42,10 +42,7 @@ def _extreme(pick: Callable[[int, int], int], values: tuple[Any, ...]) -> Signal
 
 def _better(pick: Callable[[int, int], int], a: Signal, b: Signal) -> Signal:
     left, right = unify([a, b])
-    result = _mux(right < left if pick is min else left < right, right, left)
-    if isinstance(result, IntSignal):
-        return result._within(*map(pick, left._scalars()[0]._range, right._scalars()[0]._range))
-    return result
+    return left._extreme(pick, right)
 
 
 def concat(*parts: Any) -> Signal:

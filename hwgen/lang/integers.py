@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import operator
-from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
@@ -12,65 +11,16 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from hwgen.errors import DesignError, InputError
+from hwgen.errors import DesignError
 from hwgen.ir import Interval, Op, hull, ops, wrap
 from hwgen.ir.netlist import MAX_SCALAR_BITS
-from hwgen.lang.body import active, check_width, count_of, current
+from hwgen.lang.body import check_width, count_of, current
+from hwgen.lang.number import Number, NumberSignal, exact
 from hwgen.lang.rounding import Rounding, to_integer
-from hwgen.lang.scalar import Scalar, ScalarSignal, Target, Unfit
+from hwgen.lang.scalar import AnyBit, BitsFrom, Scalar, ScalarSignal, Unfit
 from hwgen.lang.signal import Operator, Signal, Type, as_signal, lifts
-
-
-class Number(Scalar):
-    """A type that values can be wrapped and saturated to."""
-
-    def _resize(self, value: Any, clamp: bool, rounding: Rounding) -> Any:
-        if isinstance(value, NumberSignal):
-            return value._resize(self, clamp, rounding)
-        if isinstance(value, Signal | list | tuple | np.ndarray):
-            if not isinstance(value, Signal) and active.get() is None:
-                return [self._resize(item, clamp, rounding) for item in value]
-            return as_signal([self._resize(item, clamp, rounding) for item in value])
-        raw = self._round(exact(value), rounding)
-        lo, hi = self._span
-        raw = min(max(raw, lo), hi) if clamp else wrap(raw, self.width, self.signed)
-        if active.get() is None:
-            return self._from_raw(np.array([raw], self._raw_dtype)).item()
-        return self._constant(raw)
-
-    def _round(self, value: Fraction, rounding: Rounding) -> int:
-        """The raw value for a number, whether or not it is in range."""
-        return to_integer(value, rounding)
-
-    def _from_integer(self, value: IntSignal, clamp: bool) -> ScalarSignal:
-        """Wraps or clamps an integer signal."""
-        return value._fit(self, clamp)
-
-    def quantize(self, values: ArrayLike) -> NDArray[Any]:
-        """The nearest values of this type: ties go to even, and the ends saturate."""
-        lo, hi = self._span
-
-        def nearest(value: Any) -> int:
-            if value != value:
-                raise InputError(f"NaN has no nearest value in {self}", hint="remove it first")
-            if value in (np.inf, -np.inf):
-                return hi if value > 0 else lo
-            return min(max(self._round(exact(value), Rounding.NEAREST_EVEN), lo), hi)
-
-        raw = np.vectorize(nearest, otypes=[object])(np.asarray(values, object))
-        return self._from_raw(raw.astype(self._raw_dtype))
-
-
-def exact(value: Any) -> Fraction:
-    """A plain number, as it is."""
-    try:
-        if not isinstance(value, str):
-            return Fraction(value.item() if isinstance(value, np.generic) else value)
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise DesignError(f"expected a finite number, not {value!r}")
 
 
 def whole_numbers(values: NDArray[Any], within: Interval, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -104,6 +54,7 @@ def _is_whole(value: Any) -> bool:
 class Integer(Number):
     width: int
     signed: ClassVar[bool]
+    frac: ClassVar[int] = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "width", count_of(self.width, "a width"))
@@ -124,15 +75,14 @@ class Integer(Number):
     def _signal(self, node: int | None, values: Interval, declared: bool = True) -> IntSignal:
         return IntSignal(self, node, values, declared)
 
+    def _narrowed(self, values: Interval) -> Number:
+        return fewest(values)
+
     def _coerce(self, value: Any, what: str) -> Signal:
         given = as_signal(value)
         if isinstance(given, IntSignal) and self._span.holds(given._range):
             return given._as(self)
-        needed = fewest(given._range) if isinstance(given, IntSignal) else given.type
-        hint = f"value.wrap({self}) keeps the low bits; value.saturate({self}) clamps"
-        if not isinstance(given, NumberSignal):
-            hint = "value.view(T) gives the same bits as another type"
-        raise DesignError(f"{what} is {self}, but the value needs {needed}", hint=hint)
+        raise self._unfit(given, what)
 
     def _to_raw(self, values: NDArray[Any]) -> NDArray[Any]:
         return whole_numbers(values, self._span, self._raw_dtype)
@@ -190,13 +140,6 @@ def compute(op: Op, *args: ScalarSignal, attr: Any = None, to: Scalar | None = N
     return IntSignal(type, node, values, to is not None)
 
 
-class NumberSignal(ScalarSignal):
-    __slots__ = ()
-
-    @abstractmethod
-    def _resize(self, type: Number, clamp: bool, rounding: Rounding) -> Signal: ...
-
-
 _ARITHMETIC = {
     operator.add: ops.ADD,
     operator.sub: ops.SUB,
@@ -220,9 +163,9 @@ class IntSignal(NumberSignal):
         if op in COMPARISONS:
             return compute(COMPARISONS[op], a, b, to=Bit)
         if op is operator.rshift:
-            return compute(ops.SHR, a, _amount(b))
+            return compute(ops.SHR, a, shift_amount(b))
         if op is operator.lshift:
-            most = _amount(b)._range.hi
+            most = shift_amount(b)._range.hi
             check_width(a._range.width + most, "x.shl(n) shifts within the type of x")
             return compute(ops.SHL, a, b, attr=most)
         if op is operator.pow:
@@ -264,8 +207,35 @@ class IntSignal(NumberSignal):
             self.type if self._declared else fewest(values), node, values, self._declared
         )
 
+    def _extreme(self, pick: Callable[[int, int], int], other: Any) -> IntSignal:
+        better = integer(other < self if pick is min else self < other)
+        picked = integer(compute(ops.MUX, better, other, self)._as(self.type, self._declared))
+        return picked._within(*map(pick, self._range, other._range))
+
     def _resize(self, type: Number, clamp: bool, rounding: Rounding) -> Signal:
-        return type._from_integer(self, clamp)
+        return self._rescale(type.frac, rounding)._fit(type, clamp)
+
+    def _rescale(self, shift: int, rounding: Rounding) -> IntSignal:
+        """This value times 2**shift, rounded to an integer."""
+        if shift >= 0:
+            return integer(self << shift) if shift else self
+        kept = integer(self >> -shift)
+        if rounding is Rounding.FLOOR:
+            return kept
+        half, rest = self[-shift - 1], self[: -shift - 1].any()
+        match rounding:
+            case Rounding.CEIL:
+                up = half | rest
+            case Rounding.TOWARD_ZERO:
+                up = (half | rest) & (self < 0)
+            case Rounding.NEAREST_EVEN:
+                up = half & (rest | kept[0])
+            case Rounding.NEAREST_AWAY:
+                up = half & (rest | (self >= 0))
+            case Rounding.NEAREST_UP:
+                up = half
+        ends = (to_integer(Fraction(end, 1 << -shift), rounding) for end in self._range)
+        return integer(kept + up)._within(*ends)
 
     def _fit(self, type: Scalar, clamp: bool) -> ScalarSignal:
         """This value, wrapped or clamped, as the raw value of a type."""
@@ -290,9 +260,9 @@ class IntSignal(NumberSignal):
 
     def __getitem__(self, key: Any) -> Signal:
         if isinstance(key, Signal):
-            bit = compute(ops.SHR, self, _amount(key), to=Bit)
+            bit = compute(ops.SHR, self, shift_amount(key), to=Bit)
             if self._target:
-                bit._target = _AnyBit(self._target, self.type.width, key)
+                bit._target = AnyBit(self._target, self.type.width, key)
             return bit
         if not isinstance(key, slice):
             return self._bits(self._position(key), 1)
@@ -321,7 +291,7 @@ class IntSignal(NumberSignal):
     def _bits(self, low: int, width: int) -> IntSignal:
         part = compute(ops.SLICE, self, attr=low, to=_integer_type(width, False))
         if self._target:
-            part._target = _Part(self._target, low, self.type.width)
+            part._target = BitsFrom(self._target, low, self.type.width)
         return part
 
     def _pattern(self, what: str) -> IntSignal:
@@ -333,7 +303,7 @@ class IntSignal(NumberSignal):
 
     def shl(self, amount: Signal | int) -> Signal:
         self._need_declared("shl")
-        return compute(ops.SHL, self, _amount(amount), attr=self.type.width, to=self.type)
+        return compute(ops.SHL, self, shift_amount(amount), attr=self.type.width, to=self.type)
 
     def rotl(self, amount: Signal | int) -> Signal:
         return self._rotate("rotl", amount)
@@ -344,7 +314,7 @@ class IntSignal(NumberSignal):
     def _rotate(self, what: str, amount: Signal | int) -> Signal:
         self._need_declared(what)
         width = self.type.width
-        steps = (_amount(amount) if isinstance(amount, Signal) else integer(amount)) % width
+        steps = (shift_amount(amount) if isinstance(amount, Signal) else integer(amount)) % width
         left, right = (steps, width - steps) if what == "rotl" else (width - steps, steps)
         bits = self._bits(0, width)
         return (bits.shl(left) | bits >> right).wrap(self.type)
@@ -367,46 +337,6 @@ class IntSignal(NumberSignal):
         return self.type.width - compute(ops.BIT_LENGTH, self._pattern("leading_zeros"))
 
 
-@dataclass(frozen=True)
-class _Part:
-    """The bits of a target from `low` up."""
-
-    whole: Target
-    low: int
-    width: int
-
-    @property
-    def what(self) -> str:
-        return f"this slice of {self.whole.what}"
-
-    def drive(self, low: int, width: int, value: ScalarSignal, guard: Signal | None) -> None:
-        if self.low + low + width > self.width:
-            raise DesignError(
-                f"{self.whole.what} has {self.width} bits, so bit {self.low + low + width - 1} "
-                "cannot be driven",
-                hint="slices are [low:high] and leave high out",
-            )
-        self.whole.drive(self.low + low, width, value, guard)
-
-
-@dataclass(frozen=True, eq=False)
-class _AnyBit:
-    """The bit of a target that a signal picks."""
-
-    whole: Target
-    width: int
-    index: Signal
-
-    @property
-    def what(self) -> str:
-        return f"a bit of {self.whole.what}"
-
-    def drive(self, low: int, width: int, value: ScalarSignal, guard: Signal | None) -> None:
-        for bit in range(self.width):
-            picked = self.index == bit
-            self.whole.drive(bit, width, value, picked if guard is None else picked & guard)
-
-
 def _declared_type(items: Sequence[IntSignal]) -> Scalar | None:
     """The declared type among these that holds all the others."""
     declared = [item.type for item in items if item._declared]
@@ -418,7 +348,7 @@ def _declared_type(items: Sequence[IntSignal]) -> Scalar | None:
     return widest if holds else None
 
 
-def _amount(value: Any) -> IntSignal:
+def shift_amount(value: Any) -> IntSignal:
     amount = integer(value)
     if amount._range.signed:
         raise DesignError(

@@ -6,6 +6,8 @@ import enum
 import math
 from fractions import Fraction
 
+from hwgen.errors import DesignError
+
 
 class Rounding(enum.Enum):
     """The first five are IEEE 754's, numbered as in RISC-V."""
@@ -16,6 +18,15 @@ class Rounding(enum.Enum):
     CEIL = 3
     NEAREST_AWAY = 4
     NEAREST_UP = 5
+
+
+def check_rounding(rounding: object, *, floats: bool = False) -> None:
+    modes = [mode for mode in Rounding if not (floats and mode is Rounding.NEAREST_UP)]
+    if rounding not in modes:
+        raise DesignError(
+            f"{rounding!s} is not a rounding mode{' for floats' * floats}",
+            hint=f"choose from {', '.join(map(str, modes))}",
+        )
 
 
 def to_integer(value: Fraction, rounding: Rounding) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -84,6 +85,46 @@ class Target(Protocol):
 
     def drive(self, low: int, width: int, value: ScalarSignal, guard: Signal | None) -> None:
         """Drives `width` bits from `low`, where the current `when` and the guard hold."""
+
+
+@dataclass(frozen=True)
+class BitsFrom:
+    """The bits of a target from `low` up."""
+
+    whole: Target
+    low: int
+    width: int
+
+    @property
+    def what(self) -> str:
+        return f"this slice of {self.whole.what}"
+
+    def drive(self, low: int, width: int, value: ScalarSignal, guard: Signal | None) -> None:
+        if self.low + low + width > self.width:
+            raise DesignError(
+                f"{self.whole.what} has {self.width} bits, so bit {self.low + low + width - 1} "
+                "cannot be driven",
+                hint="slices are [low:high] and leave high out",
+            )
+        self.whole.drive(self.low + low, width, value, guard)
+
+
+@dataclass(frozen=True, eq=False)
+class AnyBit:
+    """The bit of a target that a signal picks."""
+
+    whole: Target
+    width: int
+    index: Signal
+
+    @property
+    def what(self) -> str:
+        return f"a bit of {self.whole.what}"
+
+    def drive(self, low: int, width: int, value: ScalarSignal, guard: Signal | None) -> None:
+        for bit in range(self.width):
+            picked = self.index == bit
+            self.whole.drive(bit, width, value, picked if guard is None else picked & guard)
 
 
 class ScalarSignal(Signal):

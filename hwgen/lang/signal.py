@@ -155,6 +155,20 @@ class Signal(ABC):
         """Clamps to the type's range."""
         return as_signal(check_type(type, "saturate")._resize(self, True, rounding))
 
+    def to(self, type: Type, *, rounding: Rounding = Rounding.NEAREST_EVEN) -> Signal:
+        """Converts to or from a float. An integer or fixed-point result saturates; NaN gives 0."""
+        from hwgen.lang.float_signal import convert
+
+        return convert(self, check_type(type, "to"), rounding)
+
+    def sqrt(self) -> Signal:
+        """The square root of a float."""
+        self._refuse("sqrt", "x.to(FP32) gives a float")
+
+    def fma(self, factor: Any, addend: Any) -> Signal:
+        """A float times `factor` plus `addend`, rounded once."""
+        self._refuse("fma", "x * factor + addend is exact for integers and fixed point")
+
     def view(self, type: Type) -> Signal:
         """The same bits as another type of that width."""
         from hwgen.lang.integers import view
@@ -245,6 +259,10 @@ class Signal(ABC):
 
     def _unary(self, op: Operator) -> Signal:
         self._refuse(f"the operator {op.__name__}")
+
+    def _extreme(self, pick: Callable[[int, int], int], other: Any) -> Signal:
+        """The `min` or `max` of this and another signal of its type."""
+        self._refuse(f"{pick.__name__}imum")
 
     def _unify(self, items: Sequence[Signal]) -> Sequence[Signal]:
         """The same values in one type. This signal is among them, and of the highest rank."""

@@ -1,0 +1,132 @@
+"""Float signals. Signs and comparisons are built here; arithmetic is left to the compiler."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from hwgen.errors import DesignError
+from hwgen.ir import Interval, ops
+from hwgen.lang.aggregates import elementwise, split_axes
+from hwgen.lang.body import current
+from hwgen.lang.functions import concat, mux
+from hwgen.lang.integers import COMPARISONS, SInt, UInt, integer
+from hwgen.lang.number import Number, NumberSignal
+from hwgen.lang.rounding import Rounding, check_rounding
+from hwgen.lang.scalar import Scalar, ScalarSignal
+from hwgen.lang.signal import Operator, Signal, Type, as_signal
+
+if TYPE_CHECKING:
+    from hwgen.lang.floats import Float
+
+
+class FloatOperation(NamedTuple):
+    """The attr of an INSTANCE, until the compiler picks a design whose first output gives it."""
+
+    name: str
+    """add, sub, mul, truediv, sqrt, fma or convert."""
+    source: Scalar
+    result: Scalar
+    rounding: Rounding = Rounding.NEAREST_EVEN
+
+    def __call__(self, *operands: Any) -> Signal:
+        body = current()
+        args = (body.reset, *(operand._node for operand in operands))
+        return self.result._node(
+            ops.RESULT, body.add(ops.INSTANCE, Interval(0, 0), args, self), attr=0
+        )
+
+
+class FloatSignal(ScalarSignal):
+    __slots__ = ()
+    _rank = 2
+
+    type: Float
+
+    def sqrt(self) -> Signal:
+        return self._operation("sqrt")(self)
+
+    def fma(self, factor: Any, addend: Any) -> Signal:
+        def fused(*operands: Signal) -> Signal:
+            return self._operation("fma")(*self._unify(operands))
+
+        return elementwise(fused, self, factor, addend)
+
+    def __getitem__(self, key: Any) -> Signal:
+        bits = integer(self._as(UInt(self.type.width)))
+        bits._target = self._target
+        return bits[key]
+
+    def _operation(self, name: str) -> FloatOperation:
+        return FloatOperation(name, self.type, self.type)
+
+    def _binary(self, op: Operator, a: Signal, b: Signal) -> Signal:
+        if op not in (operator.add, operator.sub, operator.mul, operator.truediv, *COMPARISONS):
+            return super()._binary(op, a, b)
+        x, y = self._unify([a, b])
+        if op in COMPARISONS:
+            return x._compare(op, y)
+        if op is operator.add and x._range == (0, 0):
+            # `sum` starts from 0, which needs no adder: it changes only -0.0 and NaNs.
+            return y._or_nan(y._is_nan(), mux(y[:-1].any(), y, x))
+        return self._operation(op.__name__)(x, y)
+
+    def _unary(self, op: Operator) -> Signal:
+        if op is operator.invert:
+            return super()._unary(op)
+        return concat(op is operator.neg and ~self[-1], self[:-1]).view(self.type)
+
+    def _unify(self, items: Sequence[Signal]) -> Sequence[FloatSignal]:
+        same: list[Any] = [self.type._coerce(item, "each operand") for item in items]
+        return same
+
+    def _compare(self, op: Operator, other: FloatSignal) -> Signal:
+        if op is operator.ne:
+            return ~self._compare(operator.eq, other)
+        ordered = ~(self._is_nan() | other._is_nan())
+        zeros = (self[:-1] | other[:-1]) == 0
+        if op is operator.eq:
+            return ordered & ((self[:] == other[:]) | zeros)
+        holds = as_signal(op(self._place(), other._place()))
+        return ordered & (holds & ~zeros if op is operator.lt else holds | zeros)
+
+    def _extreme(self, pick: Callable[[int, int], int], other: Any) -> Signal:
+        less = self._place() < other._place()
+        picked = mux(less, self, other) if pick is min else mux(less, other, self)
+        return self._or_nan(self._is_nan() | other._is_nan(), picked)
+
+    def _place(self) -> Signal:
+        """An integer in the order of the values, with -0.0 just below 0.0."""
+        return concat(self[-1], mux(self[-1], ~self[:-1], self[:-1])).view(SInt(self.type.width))
+
+    def _is_nan(self) -> Signal:
+        if self.type.infinity:
+            return self[self.type.frac : -1].all() & self[: self.type.frac].any()
+        return self[:-1].all()
+
+    def _or_nan(self, is_nan: Signal, value: Signal) -> Signal:
+        return mux(is_nan, self.type._constant(self.type.nan_bits), value)
+
+
+def convert(signal: Signal, type: Type, rounding: Rounding) -> Signal:
+    """`signal.to(type)`, element by element."""
+    axes, element = split_axes(type)
+    converted = elementwise(partial(_convert, element, rounding), signal)
+    return type._coerce(converted, "this") if axes else converted
+
+
+def _convert(type: Type, rounding: Rounding, value: Signal) -> Signal:
+    from hwgen.lang.floats import Float
+
+    from_float = isinstance(value, FloatSignal) and isinstance(type, Float | Number)
+    if not (from_float or (isinstance(value, NumberSignal) and isinstance(type, Float))):
+        raise DesignError(
+            f"`to` converts to or from a float, not from {value.type} to {type}",
+            hint="x.wrap(T) and x.saturate(T) convert among integers and fixed point",
+        )
+    assert isinstance(value, ScalarSignal)
+    assert isinstance(type, Scalar)
+    check_rounding(rounding, floats=isinstance(type, Float))
+    return FloatOperation("convert", value.type, type, rounding)(value)

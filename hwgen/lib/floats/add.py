@@ -1,0 +1,95 @@
+"""Float addition and subtraction."""
+
+from __future__ import annotations
+
+from hwgen.lang import Signal, UInt, implementation, module, mux, reference
+from hwgen.lib.floats import exact
+from hwgen.lib.floats.datapath import GUARD, Unrounded, normalise, resized, rounded, shift_sticky
+from hwgen.lib.floats.operand import Operand, unpack
+from hwgen.lib.floats.unit import Rounded, Unit
+
+
+class _Adder(Unit):
+    def addend(self) -> Signal:
+        return self.b
+
+    @reference
+    def definition(self) -> None:
+        x, y = (exact.value(unpack(term), self.format) for term in (self.a, self.addend()))
+        self.finish(exact.rounded(self, exact.total(self, x, y, reach=self.precision + 2)))
+
+    @implementation
+    def single_path(self) -> None:
+        """Align, add, normalise, round: the least area."""
+        large, small = self.ordered(swap=self.a[:-1] < self.b[:-1])
+        total = normalise(self.aligned_sum(large, small))
+        cancels = self.a[:-1] == self.b[:-1]
+        self.finish_sum(large.sign, total, cancels)
+
+    @implementation("asic")
+    def dual_path(self) -> None:
+        """A sum needs a long shift before the adder or after it, never both: the least delay."""
+        fields = slice(self.format.frac, -1)
+        large, small = self.ordered(swap=self.a[fields] < self.b[fields])
+        subtract = large.sign ^ small.sign
+        near = subtract & (large.exponent - small.exponent < 2)
+
+        x = large.significand << 1
+        y = mux(large.exponent[0] ^ small.exponent[0], small.significand, small.significand << 1)
+        difference = mux(x < y, y - x, x - y).wrap(UInt(self.precision + 1))
+        close = normalise(Unrounded(large.exponent, difference))
+
+        wide = self.aligned_sum(large, small).significand
+        carry, borrow = wide[-1], subtract & ~wide[-2]
+        far = mux(carry, wide, mux(borrow, wide.shl(2), wide.shl(1)))
+        far_exponent = mux(
+            carry, large.exponent + 1, mux(borrow, large.exponent - 1, large.exponent)
+        )
+
+        total = Unrounded(
+            mux(near, close.exponent, far_exponent),
+            mux(near, resized(close.significand, far.type.width), far),
+        )
+        self.finish_sum(large.sign ^ (near & (x < y)), total, self.a[:-1] == self.b[:-1])
+
+    def ordered(self, swap: Signal) -> tuple[Operand, Operand]:
+        a, b = self.a, self.addend()
+        return unpack(mux(swap, b, a)), unpack(mux(swap, a, b))
+
+    def aligned_sum(self, large: Operand, small: Operand) -> Unrounded:
+        width, subtract = self.precision + GUARD, large.sign ^ small.sign
+        gap = (large.exponent - small.exponent).wrap(UInt(self.format.exp))
+        x = resized(large.significand, width)
+        y = shift_sticky(resized(small.significand, width), gap).wrap(UInt(width + 1))
+        # The low bits of x are zero, so subtraction's carry can go in there.
+        total = (x | subtract) + mux(subtract, ~y, y)
+        return Unrounded(large.exponent + 1, total.wrap(y.type))
+
+    def finish_sum(self, sign: Signal, total: Unrounded, same_size: Signal) -> None:
+        signs_differ = self.a[-1] ^ self.addend()[-1]
+        sign = self.sign_of_sum(sign, is_zero=same_size, signs_differ=signs_differ)
+        # A sum in the subnormal range is exact, so it never underflows.
+        self.finish(rounded(self, sign, total)._replace(tiny=False))
+
+    def finish(self, finite: Rounded) -> None:
+        a, b = unpack(self.a), unpack(self.addend())
+        sign = mux(a.infinite, a.sign, mux(b.infinite, b.sign, finite.sign))
+        self.answer(
+            finite._replace(sign=sign),
+            [a, b],
+            invalid=a.infinite & b.infinite & (a.sign ^ b.sign),
+            infinite=a.infinite | b.infinite,
+        )
+
+
+@module
+class FloatAdd(_Adder):
+    """y = a + b, rounded as in IEEE 754."""
+
+
+@module
+class FloatSub(_Adder):
+    """y = a - b, rounded as in IEEE 754."""
+
+    def addend(self) -> Signal:
+        return -self.b

@@ -1,0 +1,56 @@
+"""Square root of floats."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from hwgen.lang import Signal, UInt, concat, implementation, module, mux, reference
+from hwgen.lib.floats import exact
+from hwgen.lib.floats.datapath import GUARD, Unrounded, place, resized, rounded
+from hwgen.lib.floats.operand import normalised, unpack
+from hwgen.lib.floats.unit import Rounded, Unit
+
+
+@module
+class FloatSqrt(Unit):
+    """y = sqrt(a), rounded as in IEEE 754."""
+
+    operands = 1
+
+    @reference
+    def definition(self) -> None:
+        x = exact.value(normalised(unpack(self.a)), self.format)
+        places = self.precision + 3
+        places += (x.exponent - places) & 1
+        square = x.magnitude << places
+        root: Any = 0
+        for bit in reversed(range(self.precision + 2)):
+            trial = root | 1 << bit
+            root = mux(trial * trial <= square, trial, root)
+        whole = exact.Exact(x.sign, root, x.exponent - places >> 1)
+        self.finish(exact.rounded(self, exact.and_a_little(whole, root * root != square)))
+
+    @implementation
+    def restoring(self) -> None:
+        """One subtractor for each bit of the root, and each a bit longer than the last."""
+        a = normalised(unpack(self.a))
+        twice = a.exponent + self.format.bias
+        square = mux(twice[0], a.significand << 1, a.significand).wrap(UInt(self.precision + 1))
+        root = Unrounded(twice >> 1, _root(square, self.precision + 1))
+        self.finish(rounded(self, a.sign, place(root, self.precision + GUARD)))
+
+    def finish(self, finite: Rounded) -> None:
+        a = unpack(self.a)
+        self.answer(finite, [a], invalid=a.sign & ~a.zero & ~a.nan, infinite=a.infinite)
+
+
+def _root(square: Signal, count: int) -> Signal:
+    """The first bits of the root of a number with two bits before its point, and a sticky bit."""
+    pairs = resized(square, 2 * count)
+    root = remainder = UInt(0).const(0)
+    for low in reversed(range(0, 2 * count, 2)):
+        remainder = concat(remainder, pairs[low : low + 2])
+        trial = remainder - (root << 2 | 1)
+        root = concat(root, trial >= 0)
+        remainder = mux(trial >= 0, trial, remainder).wrap(UInt(root.type.width + 1))
+    return concat(root, remainder.any())
