@@ -3,11 +3,13 @@
 from hwgen import lang
 from hwgen.compiler.streaming import streamed
 from hwgen.errors import DesignError, HwgenError, InputError, LaunchError, Mismatch, ToolError
+from hwgen.flows.build import Build, build
 from hwgen.flows.checking import check
 from hwgen.flows.model import Model
 from hwgen.lang import *  # noqa: F403
 
 __all__ = [
+    "Build",
     "DesignError",
     "HwgenError",
     "InputError",
@@ -15,6 +17,7 @@ __all__ = [
     "Mismatch",
     "Model",
     "ToolError",
+    "build",
     "check",
     "streamed",
 ]

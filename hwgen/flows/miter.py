@@ -105,7 +105,7 @@ def generator(design: Any, reference: Netlist, plan: Plan) -> Netlist:
 
 
 def miter(design: Any, reference: Netlist, hardware: Netlist, plan: Plan) -> Netlist:
-    """It has no ports. DIFFERS fails on each wrong row, and SKIPPED on each that is not compared."""
+    """It has no ports. DIFFERS fails on each wrong row, and SKIPPED on each one not compared."""
     bench = _Bench(design, reference, plan)
     b, lost = bench.b, rows_lost_at_reset(hardware)
     hardware = with_verdict(hardware)

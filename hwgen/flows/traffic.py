@@ -91,20 +91,24 @@ class Traffic:
         moved = sum(int(self.expected.moved(stream).sum()) for stream in outgoing)
         if not moved:
             raise InputError(
-                f"nothing was compared: the reference of {hardware.name} gave no transfer while its "
-                "requirements held",
+                f"nothing was compared: the reference of {hardware.name} gave no transfer "
+                "while its requirements held",
                 hint="test it with a bench of your own, through hwgen.testing",
             )
         return moved
 
     def _differences(self, trace: Trace) -> Iterator[tuple[Port, int, int]]:
         """The stream, lane and number of each first transfer that is wrong, missing or extra."""
+        # Where one of several inputs runs dry in mid-job, a design may hold back part of that job.
+        dry = [trace.moved(s).sum(axis=0) == self.items for s in self.streams if s.is_input]
+        cut_off = np.any(dry, axis=0) if len(dry) > 1 else np.zeros(self.lanes, bool)
         for stream in (stream for stream in self.streams if not stream.is_input):
             pairs = zip(self.expected.transfers(stream), trace.transfers(stream))
             for lane, (expected, actual) in enumerate(pairs):
                 common = min(len(expected), len(actual))
                 wrong = np.flatnonzero((expected[:common] != actual[:common]).any(axis=-1))
-                ends_alike = len(expected) == len(actual) and trace.holds[-1, lane]
+                ragged = cut_off[lane] and 2 * len(actual) >= len(expected)
+                ends_alike = (len(expected) == len(actual) or ragged) and trace.holds[-1, lane]
                 # After a broken precondition nothing is promised, and how much came out before
                 # it depends on timing.
                 if wrong.size or (self.expected.holds[-1, lane] and not ends_alike):

@@ -175,5 +175,5 @@ def plain(values: Any) -> Any:
     if values.dtype.names is None:
         return values.tolist()
     if values.shape:
-        return [plain(item) for item in values]
+        return [plain(item) for item in np.asarray(values)]
     return {name: plain(np.asarray(values[name])) for name in values.dtype.names}

@@ -129,6 +129,8 @@ class Netlist:
     """Whether it has `clk` and `rst`."""
     extern: Extern | None = None
     implementation: str = "reference"
+    merged: tuple[tuple[str, Netlist], ...] = ()
+    """The path and module of each instance that pipelining merged into this one."""
     doc: str = ""
     parameters: tuple[tuple[str, str], ...] = ()
     """Each parameter's name and a short text of its value, for comments and reports."""

@@ -14,7 +14,7 @@ from hwgen.lang.signal import Type
 
 def ready_made(netlist: Netlist, types: Mapping[str, Type] | None = None) -> Any:
     """A design that compiles to this netlist. A port with no type given is an integer."""
-    ports = {}
+    ports: dict[str, Any] = {}
     for kind, layouts in ((Input, netlist.inputs), (Output, netlist.outputs)):
         for port in layouts:
             given = (types or {}).get(port.name)

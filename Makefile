@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmarks gpu-check
+
+demo: .venv/product
+	$(BIN)/hwgen build designs/poly.py --target fpga
+	$(BIN)/hwgen test designs/poly.py --target fpga
+
+test: lint
+	$(BIN)/pytest -n auto --dist loadfile
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmarks: .venv/dev
+	$(BIN)/pip install --quiet --editable ".[bench]"
+	$(BIN)/python -m benchmarks
+
+# With the host's own Python and packages, since a GPU host may be offline.
+gpu-check:
+	$(PYTHON) scripts/gpu_check.py
+
+.venv/product: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	$(BIN)/hwgen tools install
+	touch $@
+
+.venv/dev: .venv/product
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@

@@ -1,0 +1,64 @@
+"""`hwgen show`."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from hwgen.cli.app import Clock, File, Json, Parameters, Target, Uses, app
+from hwgen.flows.loading import load_design
+from hwgen.flows.outline import outline
+
+
+@app.command()
+def show(
+    file: File,
+    target: Target = "generic",
+    clock: Clock = None,
+    parameters: Parameters = None,
+    uses: Uses = None,
+    as_json: Json = False,
+) -> None:
+    """List a design's parameters, ports, implementations, and hierarchy with latencies."""
+    found = outline(load_design(file, parameters, uses), target, clock)
+    if as_json:
+        print(json.dumps(found, indent=2))
+        return
+    print(": ".join([found["name"], *found["doc"].splitlines()[:1]]))
+    _section("parameters", [[name, value] for name, value in found["parameters"].items()])
+    _section("ports", [[f"{p['direction']:<6} {p['name']}", p["type"]] for p in found["ports"]])
+    _section(
+        "implementations",
+        [
+            [body["name"], (", ".join(body["targets"]) or "any target") + _unless(body["applies"])]
+            for body in found["implementations"]
+        ],
+    )
+    _section(f"hierarchy for {target}", _tree(found["hierarchy"]))
+
+
+def _unless(applies: bool) -> str:
+    return "" if applies else " (not with these parameters)"
+
+
+def _section(title: str, rows: list[list[str]]) -> None:
+    if rows:
+        print(f"\n{title}")
+        width = max(len(first) for first, _ in rows)
+        for first, second in rows:
+            print(f"  {first:<{width}}  {second}")
+
+
+def _tree(top: dict[str, Any]) -> list[list[str]]:
+    rows, pending = [], [(top, 0)]
+    while pending:
+        node, depth = pending.pop()
+        count = f"{node['count']} x " if node.get("count", 1) > 1 else ""
+        given = ", ".join(f"{name}={value}" for name, value in node["parameters"].items())
+        latency = (
+            "pipelined with its parent" if node["latency"] is None else f"latency {node['latency']}"
+        )
+        name = f"{'  ' * depth}{count}{node['module']}{f'({given})' if depth else ''}"
+        rows.append([name, f"{node['implementation']}, {latency}"])
+        pending += [(child, depth + 1) for child in reversed(node["instances"])]
+    return rows
