@@ -27,6 +27,8 @@ class Body:
         """The `when` that an `elsewhen` here would continue."""
         self.finishers: list[Callable[[], None]] = []
         """Each connects a wire, register or memory, once all of its drives are known."""
+        self.where: Location | None = None
+        """The line for new nodes, once the user's code has returned."""
         self._constants: dict[int, int] = {}
 
     def add(
@@ -36,13 +38,12 @@ class Body:
         args: tuple[int, ...] = (),
         attr: Any = None,
         name: str | None = None,
-        where: Location | None = None,
     ) -> int:
         """Adds a node just wide enough for a range of values."""
         nodes = self.nodes
         if len(nodes) >= MAX_OPERATIONS:
             check_operations(len(nodes) + 1)
-        nodes.append(Node(op, values.width, values.lo < 0, args, attr, name, where or here()))
+        nodes.append(Node(op, values.width, values.lo < 0, args, attr, name, self.where or here()))
         return len(nodes) - 1
 
     def const(self, value: int) -> int:

@@ -66,6 +66,7 @@ class _Driven:
         if self.node is None:
             return
         type = self.signal.type
+        self.body.where = self.body.nodes[self.node].where
         edges = sorted({0, type.width, *(e for d in self.drives for e in (d.low, d.low + d.width))})
         segments: list[list[_Drive]] = [[] for _ in edges[1:]]
         for d in self.drives:
@@ -80,7 +81,8 @@ class _Driven:
             parts = [self._segment(d, *ends) for d, ends in zip(segments, pairwise(edges))]
             value = parts[0] if len(parts) == 1 else join(parts[::-1])._fit(type, False)
         if self.init is None:
-            self.body.connect(self.node, value._node)
+            wire = self.body.nodes[self.node]
+            self.body.nodes[self.node] = wire._replace(args=(value._node,), where=self.body.where)
         else:
             self.body.connect(self.node, value._node, condition(enable)._node, self.body.reset)
 
@@ -115,11 +117,10 @@ class _Driven:
     ) -> ScalarSignal:
         """The value of the last drive that applies. With no default, one of them does."""
         for d in drives:
+            self.body.where = d.where
             new = self._part(d.value, d.low, low, high)
             if value is not None:
                 new = compute(ops.MUX, condition(d.applies), new, value)._as(new.type)
-                if new._index is not None:
-                    self.body.nodes[-1] = self.body.nodes[-1]._replace(where=d.where)
             value = new
         assert value is not None
         return value

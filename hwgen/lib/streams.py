@@ -10,6 +10,7 @@ from hwgen.lang import (
     Output,
     Reg,
     Signal,
+    Stream,
     Struct,
     Type,
     UInt,
@@ -20,7 +21,6 @@ from hwgen.lang import (
     reference,
     when,
 )
-from hwgen.lang.streams import Stream
 
 
 class _Buffer:

@@ -77,7 +77,7 @@ def _table(path: Path, names: Names) -> list[Row]:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text", hint="save it as CSV UTF-8") from None
-    best: tuple[int, list[Row]] = 0, []
+    best: tuple[tuple[int, int], list[Row]] = (1, 0), []
     for separator in ",;\t| ":
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
         try:
@@ -90,7 +90,8 @@ def _table(path: Path, names: Names) -> list[Row]:
         for start, (_, cells) in enumerate(rows[:100]):
             known = [names.find(cell) is not None for cell in cells if cell.strip()]
             # A title may mention a port, but not as all of its words.
-            score = sum(known) if separator != " " or all(known) else 0
+            matches = sum(known) if separator != " " or all(known) else 0
+            score = matches, 1 + (len(cells) > 1 and separator != " ")
             if score > best[0]:
                 best = score, rows[start:]
     if not best[1]:

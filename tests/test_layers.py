@@ -1,0 +1,83 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import hwgen
+
+PACKAGE = Path(hwgen.__file__).parent
+ROWS = [
+    {"cli"},
+    {"testing", "runtime", "synthesis"},
+    {"flows"},
+    {"simulators", "compiler"},
+    {"importers", "lib"},
+    {"lang"},
+    {"passes", "verilog", "engines"},
+    {"foreign"},
+    {"ir"},
+    {"targets", "tools"},
+    {"errors"},
+]
+ROW = {name: number for number, row in enumerate(ROWS) for name in row}
+SOURCES = [
+    path
+    for path in sorted(PACKAGE.rglob("*.py"))
+    if not (path.parent == PACKAGE and path.name.startswith("__")) and "template" not in path.parts
+]
+
+
+def layer(path):
+    return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_point_down():
+    wrong = [
+        f"{path.relative_to(PACKAGE)} imports {name}"
+        for path in SOURCES
+        for name in imports(path)
+        if name.startswith("hwgen.")
+        and (other := name.split(".")[1]) != layer(path)
+        and ROW.get(other, -1) <= ROW[layer(path)]
+    ]
+    assert wrong == []
+
+
+def test_only_the_verilog_package_imports_pycde():
+    users = {layer(p) for p in SOURCES if any(name.startswith("pycde") for name in imports(p))}
+    assert users == {"verilog"}
+
+
+def test_the_library_uses_only_the_public_language():
+    private = [
+        f"{path.relative_to(PACKAGE)} imports {name}"
+        for path in SOURCES
+        if layer(path) == "lib"
+        for name in imports(path)
+        if name.startswith("hwgen.lang.") and name.removeprefix("hwgen.lang.") not in hwgen.__all__
+    ]
+    assert private == []
+
+
+@pytest.mark.parametrize(
+    "start", ["import hwgen, hwgen.lib", "from hwgen.cli import main; main(['--help'])"]
+)
+def test_starting_loads_nothing_heavy(start):
+    script = f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {start}"
+    printed = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    loaded = {name.partition(".")[0] for name in printed.stdout.splitlines()[-1].split()}
+    assert "hwgen" in loaded
+    assert not loaded & {"pycde", "llvmlite", "cocotb", "cocotb_tools", "cuda", "dask", "bitwuzla"}
