@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import ctypes
-from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
-from hwgen.ir import Function
+from hwgen.engines.cuda.discovery import available, can_call, require_packages
+
+if TYPE_CHECKING:
+    from hwgen.engines.cuda.program import CudaProgram
+else:
+
+    def __getattr__(name: str) -> object:
+        # On demand, so that `available` loads neither LLVM nor CUDA.
+        if name != "CudaProgram":
+            raise AttributeError(name)
+        require_packages()
+        from hwgen.engines.cuda.program import CudaProgram
+
+        return CudaProgram
 
 
-def available() -> bool:
-    """Whether there is a GPU to run on. Saying no loads nothing but the driver."""
-    try:
-        driver, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
-    except OSError:
-        return False
-    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) or not count.value:
-        return False
-    return bool(find_spec("cuda") and find_spec("cuda.core"))
-
-
-def can_call(function: Function) -> bool:
-    """Whether a GPU can run a C function: an object file holds the host's code only."""
-    from hwgen.foreign.prototypes import is_prebuilt
-
-    return not is_prebuilt(function)
+__all__ = ["CudaProgram", "available", "can_call"]

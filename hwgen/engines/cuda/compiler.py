@@ -1,0 +1,171 @@
+"""From a kernel's LLVM IR to PTX, a cubin and a fatbin. None of it needs a GPU or a driver."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import llvmlite.binding as llvm
+
+from hwgen.engines.cuda.abi import MOST_PORTS, Job, StateLayout, Variant
+from hwgen.engines.cuda.discovery import OLDEST_ARCH, require_packages
+from hwgen.engines.cuda.kernel import lanes_a_thread, module_text, row_sizes
+from hwgen.engines.llvm.circuit import Callee, Circuit
+from hwgen.errors import DesignError, ToolError
+from hwgen.ir import Netlist
+from hwgen.tools import cache as disk
+
+if TYPE_CHECKING:
+    from hwgen.foreign import DeviceCode
+
+CLUSTER_ARCH = 90
+_TRIPLE = "nvptx64-nvidia-cuda"
+_REGISTERS = 65_536
+"""In a multiprocessor, which a whole block must fit. They go to groups of four warps."""
+_BLOCKS_A_MULTIPROCESSOR = 32
+"""Several times what fits at once, and few enough that a block's set-up is soon repaid."""
+_TALLEST_GRID = 65_535
+
+_lock = threading.Lock()
+
+
+class Kernel:
+    """A circuit compiled for a compute capability, such as 90."""
+
+    def __init__(self, netlist: Netlist, circuit: Circuit, variant: Variant, arch: int) -> None:
+        if (ports := len(netlist.inputs + netlist.outputs)) > MOST_PORTS:
+            raise DesignError(
+                f"{netlist.name} has {ports:,} ports, and a GPU kernel takes {MOST_PORTS:,}",
+                hint='gather them into arrays, or use engine="cpu"',
+                where=netlist.where,
+            )
+        self.netlist, self.circuit, self.variant, self.arch = netlist, circuit, variant, arch
+        self.row_sizes = row_sizes(netlist)
+        self.state_size = StateLayout(circuit).size
+        self.cost = 32 + sum(200 if word.op == "call" else 1 for word in circuit.words)
+        """About how many instructions a lane takes for a cycle."""
+        self._block_lanes = variant.threads * lanes_a_thread(circuit)
+
+    @cached_property
+    def foreign(self) -> dict[Callee, DeviceCode]:
+        """The user's functions that the kernel calls."""
+        functions = {callee: callee.function for callee in self.circuit.callees if callee.function}
+        if not functions:
+            return {}
+        from hwgen.foreign import device_code
+
+        return {callee: device_code(function, self.arch) for callee, function in functions.items()}
+
+    @cached_property
+    def text(self) -> str:
+        symbols = {callee: callee.symbol for callee in self.circuit.callees}
+        symbols |= {callee: code.symbol for callee, code in self.foreign.items()}
+        return module_text(self.netlist, self.circuit, self.variant, symbols)
+
+    def ptx(self) -> str:
+        """The kernel alone, without the functions that it calls."""
+        with _lock:
+            machine = _machine(CLUSTER_ARCH if self.arch >= CLUSTER_ARCH else OLDEST_ARCH)
+            with (
+                llvm.create_context() as context,
+                llvm.parse_assembly(self.text, context) as module,
+            ):
+                module.triple = _TRIPLE
+                module.data_layout = str(machine.target_data)
+                module.verify()
+                passes = llvm.create_new_module_pass_manager()
+                passes.add_sroa_pass()
+                builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0))
+                with builder, passes:
+                    passes.run(module, builder)
+                return str(machine.emit_assembly(module))
+
+    def cubin(self) -> bytes:
+        """Machine code. A driver could compile PTX only if it were as new as NVRTC."""
+        require_packages()
+        from cuda.bindings import nvjitlink
+
+        # A function is compiled apart from its caller, and must keep to the caller's registers.
+        registers = min(_REGISTERS // (128 * math.ceil(self.variant.threads / 128)) // 8 * 8, 255)
+        options = [f"-arch=sm_{self.arch}", f"-maxrregcount={registers}"]
+        functions = sorted({code.ptx for code in self.foreign.values()})
+
+        def make(folder: Path) -> None:
+            (folder / "kernel.cubin").write_bytes(_link([self.ptx().encode(), *functions], options))
+
+        with _library("nvJitLink"):
+            versions = str((nvjitlink.version(), llvm.llvm_version_info))
+        folder = disk.entry("cuda", [self.text, versions, *options, *functions], make)
+        return (folder / "kernel.cubin").read_bytes()
+
+    def grid(self, job: Job, multiprocessors: int) -> tuple[int, int, int]:
+        """In clusters. Threads take further lanes and cycles until none are left."""
+        together = math.prod(self.variant.cluster)
+        most = max(multiprocessors * _BLOCKS_A_MULTIPROCESSOR // together, 1)
+        wide = min(-(-job.lanes // (self._block_lanes * together)), most)
+        tallest = 1 if self.circuit.stateful else _TALLEST_GRID // self.variant.cluster[1]
+        return wide, min(job.stop - job.start, most // wide, tallest), 1
+
+
+@cache
+def _machine(arch: int) -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    # PTX 8.1 is the first with more than 4 KiB of parameters.
+    return llvm.Target.from_triple(_TRIPLE).create_target_machine(f"sm_{arch}", "+ptx81", opt=2)
+
+
+@contextmanager
+def _library(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (ImportError, RuntimeError) as error:
+        raise ToolError(f"{name} is missing: {error}", hint="pip install 'hwgen[cuda]'") from None
+
+
+def _link(modules: Sequence[bytes], options: Sequence[str]) -> bytes:
+    from cuda.bindings import nvjitlink
+
+    try:
+        linker = nvjitlink.create(len(options), list(options))
+    except nvjitlink.nvJitLinkError as error:
+        raise ToolError(f"nvJitLink refuses {' '.join(options)}: {error}") from None
+    try:
+        for number, ptx in enumerate(modules):
+            data = ptx + b"\0"
+            nvjitlink.add_data(linker, nvjitlink.InputType.PTX, data, len(data), f"module{number}")
+        nvjitlink.complete(linker)
+        cubin = bytearray(nvjitlink.get_linked_cubin_size(linker))
+        nvjitlink.get_linked_cubin(linker, cubin)
+        return bytes(cubin)
+    except nvjitlink.nvJitLinkError as error:
+        log = bytearray(nvjitlink.get_error_log_size(linker) + 1)
+        nvjitlink.get_error_log(linker, log)
+        said = log.rstrip(b"\0\n").decode(errors="replace")
+        raise ToolError(
+            f"linking for the GPU failed: {error}\n{said}", hint='engine="cpu" can run it'
+        ) from None
+    finally:
+        nvjitlink.destroy(linker)
+
+
+def fatbin(kernels: Sequence[Kernel]) -> bytes:
+    """One image for several architectures, from which a driver picks its GPU's."""
+    cubins = {kernel.arch: kernel.cubin() for kernel in kernels}
+    with _library("nvFatbin"):
+        from cuda.bindings import nvfatbin
+
+        packer = nvfatbin.create(["-compress=false"], 1)
+    try:
+        for arch, cubin in cubins.items():
+            nvfatbin.add_cubin(packer, cubin, len(cubin), str(arch), "kernel")
+        image = bytearray(nvfatbin.size(packer))
+        nvfatbin.get(packer, image)
+        return bytes(image)
+    finally:
+        nvfatbin.destroy(packer)

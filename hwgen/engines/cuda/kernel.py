@@ -1,0 +1,287 @@
+"""A circuit as the LLVM module of one kernel, with the parameters that `abi.py` describes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from hwgen.engines.cuda.abi import ENTRY, Job, StateLayout, Strided, Variant
+from hwgen.engines.cuda.code import BARRIER, GLOBAL, SHARED, KernelCode
+from hwgen.engines.cuda.tallies import Tallies
+from hwgen.engines.llvm.circuit import Callee, Circuit, Table
+from hwgen.engines.llvm.code import table_initializer
+from hwgen.engines.llvm.instructions import Instructions
+from hwgen.engines.llvm.words import Word
+from hwgen.ir import Netlist, Parameter
+
+_SHARED_TABLES = 16 << 10
+"""In bytes. More would leave room for fewer blocks at a time."""
+_MEMORY_BOUND = 200
+"""With fewer words than this, one lane in a thread keeps too few loads in flight."""
+
+
+def lanes_a_thread(circuit: Circuit) -> int:
+    small = len(circuit.words) < _MEMORY_BOUND
+    return 4 if small and not circuit.stateful and not circuit.callees else 1
+
+
+def row_sizes(netlist: Netlist) -> list[int]:
+    """For each input, `rst` and each output."""
+    return [*(p.size for p in netlist.inputs), 1, *(p.size for p in netlist.outputs)]
+
+
+def module_text(
+    netlist: Netlist, circuit: Circuit, variant: Variant, symbols: Mapping[Callee, str]
+) -> str:
+    """`symbols` names each callee."""
+    parts = [BARRIER]
+    for symbol, callee in {symbol: callee for callee, symbol in symbols.items()}.items():
+        pointers = ", ptr" * len(callee.inputs + callee.outputs)
+        parts.append(callee.definition or f"declare void @{symbol}(i64{pointers})")
+    return "\n".join([*parts, _Writer(netlist, circuit, variant, symbols).text()])
+
+
+class _Lane:
+    """One lane of a thread, and its words in the present cycle."""
+
+    def __init__(self, index: str, real: str = "1") -> None:
+        self.index = index
+        self.real = real
+        """Whether it is in range. If not it repeats another, and must have no effect."""
+        self.names: dict[int, str] = {}
+        self.rows: dict[int, str] = {}
+
+
+class _Writer:
+    def __init__(
+        self, netlist: Netlist, circuit: Circuit, variant: Variant, symbols: Mapping[Callee, str]
+    ) -> None:
+        self.circuit, self.variant, self.symbols = circuit, variant, symbols
+        self.words = circuit.words
+        self.sizes = row_sizes(netlist)
+        self.reset = len(netlist.inputs)
+        self.layout = StateLayout(circuit)
+        self.f = f = KernelCode(self.header())
+        self.p = Instructions(f, self.words)
+        self.globals: list[str] = []
+        self.tables: dict[Table, tuple[str, str]] = {}
+        self.arrays: dict[Callee, list[str]] = {}
+        self.registers = [f.reserve(f"i{register.bits}") for register in circuit.registers]
+        x, y, _ = variant.block
+        tid = {axis: f.register(f"tid.{axis}") for axis, n in zip("xyz", variant.block) if n > 1}
+        self.thread = f.linear(tid.get("x", 0), f.linear(tid.get("y", 0), tid.get("z", 0), y), x)
+        self.tallies = Tallies(f, circuit.requirements, self.thread, variant)
+
+    def header(self) -> str:
+        ports = [f"{name}{port}" for port in range(len(self.sizes)) for name in Strided._fields]
+        parameters = ", ".join(f"i64 %{name}" for name in (*Job._fields, *ports))
+        bounds = {"reqntid": self.variant.block}
+        if math.prod(self.variant.cluster) > 1:
+            bounds["cluster_dim"] = self.variant.cluster
+        listed = " ".join(f'"nvvm.{name}"="{x},{y},{z}"' for name, (x, y, z) in bounds.items())
+        return f"ptx_kernel void @{ENTRY}({parameters}) nounwind {listed}"
+
+    def text(self) -> str:
+        f = self.f
+        if self.place_tables() | self.tallies.clear():
+            f.barrier()
+        if self.circuit.stateful:
+            with self.lanes() as (lane,):
+                self.restore(lane)
+                with f.loop("%start", "%stop") as cycle:
+                    self.aim(cycle)
+                    self.clock(cycle, [lane])
+                self.save(lane)
+        else:
+            height = self.variant.cluster[1]
+            band, bands = (f.i64("udiv", f.register(f"{n}.y"), height) for n in ("ctaid", "nctaid"))
+            with f.each(f.i64("add", "%start", band), "%stop", bands) as cycle:
+                self.aim(cycle)
+                with self.lanes() as lanes:
+                    self.clock(cycle, lanes)
+        self.tallies.flush()
+        return "\n".join([*self.globals, *self.tallies.globals, f.end()])
+
+    @contextmanager
+    def lanes(self) -> Iterator[list[_Lane]]:
+        """Loops over the thread's lanes. Threads that are side by side take lanes that are."""
+        f, threads, together = self.f, self.variant.threads, lanes_a_thread(self.circuit)
+        _, height, depth = self.variant.cluster
+        block, blocks = f.register("ctaid.x"), f.i64("mul", f.register("nctaid.x"), height * depth)
+        if height * depth > 1:
+            block = f.linear(f.i64("urem", f.register("ctaid.y"), height), block, height)
+            block = f.linear(f.register("ctaid.z"), block, depth)
+        first = f.linear(self.thread, block, threads * together)
+        with f.each(first, "%lanes", f.i64("mul", blocks, threads * together)) as index:
+            lanes = [_Lane(index)]
+            for k in range(1, together):
+                other = f.i64("add", index, k * threads)
+                real = f.i64("icmp slt", other, "%lanes")
+                lanes.append(_Lane(f.choose(real, other, index), real))
+            yield lanes
+
+    def constant(self, table: Table) -> str:
+        name = f"@table{len(self.globals)}"
+        self.globals.append(f"{name} = internal addrspace(1) constant {table_initializer(table)}")
+        return name
+
+    def place_tables(self) -> bool:
+        """Has the block copy the smallest tables to shared memory. Says whether there were any."""
+        f, room = self.f, _SHARED_TABLES
+        tables = dict.fromkeys(word.attr for word in self.words if word.op == "table")
+        for table in sorted(tables, key=lambda table: len(table.items) * table.bits):
+            name, bits, count = self.constant(table), table.bits, len(table.items)
+            self.tables[table] = name, GLOBAL
+            room -= count * bits // 8 + 8
+            if room >= 0:
+                copy = f"{name}_copy"
+                self.tables[table] = copy, SHARED
+                kind = f"[{count * bits // 8} x i8]"
+                self.globals.append(f"{copy} = internal addrspace(3) global {kind} undef, align 8")
+                with f.each(self.thread, count, self.variant.threads) as k:
+                    item = f.read(f.item(name, k, bits), bits, constant=True)
+                    f.write(item, f.item(copy, k, bits, SHARED), bits, SHARED)
+        return any(space == SHARED for _, space in self.tables.values())
+
+    def kept(self, lane: _Lane, offset: int, bits: int, row: str | None = None) -> str:
+        """Where a lane keeps a register, or a row of a memory."""
+        f = self.f
+        index = f.i64("add", "%state_lane", lane.index)
+        if row:
+            index = f.linear(index, row, "%state_lanes")
+        return f.item(f.pointer(f.linear("%state", "%state_lanes", offset)), index, max(bits, 8))
+
+    def restore(self, lane: _Lane) -> None:
+        f, circuit = self.f, self.circuit
+        for register, variable in zip(circuit.registers, self.registers):
+            f.store(register.init, variable, f"i{register.bits}")
+        with f.when(f.i64("icmp ne", "%start", 0)):
+            for (bits, _), variable, at in zip(
+                circuit.registers, self.registers, self.layout.registers
+            ):
+                f.store(f.read(self.kept(lane, at, bits), bits), variable, f"i{bits}")
+        for memory, at in zip(circuit.memories, self.layout.memories):
+            if any(memory.init.items):
+                name, bits = self.constant(memory.init), memory.bits
+                with f.when(f.i64("icmp eq", "%start", 0)), f.loop(0, len(memory.init.items)) as k:
+                    item = f.read(f.item(name, k, bits), bits, constant=True)
+                    f.write(item, self.kept(lane, at, bits, k), bits)
+
+    def save(self, lane: _Lane) -> None:
+        f = self.f
+        with f.when(f.i64("icmp ne", "%state", 0)):
+            for (bits, _), variable, at in zip(
+                self.circuit.registers, self.registers, self.layout.registers
+            ):
+                f.write(f.load(variable, f"i{bits}"), self.kept(lane, at, bits), bits)
+
+    def aim(self, cycle: str) -> None:
+        """Finds this cycle's row of each port."""
+        f = self.f
+        given, shown = (f.i64("sub", cycle, f"%first_{side}") for side in ("input", "output"))
+        held = f.i64("smin", given, f.i64("sub", "%rows", 1))
+        self.within = f.i64("icmp slt", given, "%rows")
+        self.shown = f.i64("icmp ult", shown, "%rows")
+        self.rows = [
+            f.linear(f"%address{port}", shown if port > self.reset else held, f"%row_stride{port}")
+            for port in range(len(self.sizes))
+        ]
+
+    def field(self, lane: _Lane, port: int, offset: int) -> tuple[str, int]:
+        """A pointer into a lane's row, and its alignment, which lets LLVM join accesses."""
+        f = self.f
+        if port not in lane.rows:
+            within = f.scaled(lane.index, f"%lane_stride{port}")
+            lane.rows[port] = f.item(f.pointer(self.rows[port]), within)
+        alignment = math.gcd(self.variant.alignment, self.sizes[port], offset)
+        return f.item(lane.rows[port], offset), alignment
+
+    def clock(self, cycle: str, lanes: Sequence[_Lane]) -> None:
+        """One cycle. Effects come last, so that they stand in the way of no load."""
+        f, words = self.f, self.words
+        effects: dict[str, list[Word]] = {"output": [], "require": [], "commit": [], "store": []}
+        for index, word in enumerate(words):
+            for lane in lanes if word.op not in ("const", "input", "state", "lane") else ():
+                operands = [lane.names.get(arg) or self.leaf(lane, arg) for arg in word.args]
+                if word.op not in effects:
+                    lane.names[index] = self.compute(lane, word, operands)
+            if word.op in effects:
+                effects[word.op].append(word)
+        for lane in lanes:
+            self.show(lane, effects["output"])
+            failed = {word.attr: lane.names[word.args[0]] for word in effects["require"]}
+            self.tallies.count(failed, cycle, lane.index, lane.real)
+            for word in effects["commit"] + effects["store"]:
+                *row, value = (lane.names[arg] for arg in word.args)
+                bits = words[word.args[-1]].bits
+                if row:
+                    f.write(value, self.memory_row(lane, word.attr[0], row[0]), bits)
+                else:
+                    f.store(value, self.registers[word.attr], f"i{bits}")
+
+    def leaf(self, lane: _Lane, index: int) -> str:
+        """A word with no arguments, fetched when it is first needed to spare registers."""
+        f, word = self.f, self.words[index]
+        if word.op == "const":
+            name = self.p.const(word.attr, word.bits)
+        elif word.op == "lane":
+            name = f.i64("add", "%first_lane", lane.index)
+        elif word.op == "state":
+            name = f.load(self.registers[word.attr], f"i{word.bits}")
+        else:
+            port, offset = word.attr
+            pointer, alignment = self.field(lane, port, offset)
+            name = f.read(pointer, word.bits, GLOBAL, alignment, port not in self.variant.peers)
+            if port == self.reset:
+                name = f.choose(self.within, name, 0, "i8")
+        lane.names[index] = name
+        return name
+
+    def memory_row(self, lane: _Lane, memory: int, index: str) -> str:
+        bits = self.circuit.memories[memory].bits
+        return self.kept(lane, self.layout.memories[memory], bits, self.f.widen(index))
+
+    def compute(self, lane: _Lane, word: Word, operands: Sequence[str]) -> str:
+        f = self.f
+        if word.op == "load":
+            return f.read(self.memory_row(lane, word.attr, operands[0]), word.bits)
+        if word.op == "table":
+            name, space = self.tables[word.attr]
+            item = f.item(name, f.widen(operands[0]), word.bits, space)
+            return f.read(item, word.bits, space, constant=space == GLOBAL)
+        if word.op == "call":
+            return self.call(word.attr, operands)
+        if word.op == "result":
+            return operands[0].split()[word.attr]
+        return self.p.compute(word, operands)
+
+    def call(self, callee: Callee, operands: Sequence[str]) -> str:
+        """The names of all its results, with spaces between."""
+        f, parameters = self.f, callee.inputs + callee.outputs
+        if callee not in self.arrays:
+            kinds = [f"[{max(p.elements, 1)} x i{p.bits}], align 8" for p in parameters]
+            self.arrays[callee] = [f.reserve(kind) for kind in kinds]
+        arrays = self.arrays[callee]
+
+        def elements(side: Sequence[Parameter], first: int) -> Iterator[tuple[str, int]]:
+            for p, array in zip(side, arrays[first:]):
+                yield from ((f.item(array, k, p.bits, "ptr"), p.bits) for k in range(p.elements))
+
+        for operand, (pointer, bits) in zip(operands, elements(callee.inputs, 0)):
+            f.write(operand, pointer, bits, "ptr")
+        f.do(f"call void @{self.symbols[callee]}(i64 1{''.join(f', ptr {a}' for a in arrays)})")
+        results = elements(callee.outputs, len(callee.inputs))
+        return " ".join(f.read(pointer, bits, "ptr") for pointer, bits in results)
+
+    def show(self, lane: _Lane, outputs: Sequence[Word]) -> None:
+        f = self.f
+        by_port: dict[int, list[Word]] = {}
+        for word in outputs:
+            by_port.setdefault(self.reset + 1 + word.attr[0], []).append(word)
+        for port, stores in by_port.items():
+            wanted = f.let(f"and i1 {self.shown}, {f.i64('icmp ne', f'%address{port}', 0)}")
+            with f.when(f.let(f"and i1 {wanted}, {lane.real}")):
+                for _, _, (arg,), (_, offset) in stores:
+                    pointer, alignment = self.field(lane, port, offset)
+                    f.write(lane.names[arg], pointer, self.words[arg].bits, GLOBAL, alignment)
