@@ -100,6 +100,12 @@ def source_of(function: Function) -> Source:
         path, title = function.file, function.file.name
         if not os.access(path, os.R_OK) or not path.is_file():
             raise DesignError(f"cannot read {path} for {function.name}", where=function.where)
+        if ".so" in path.suffixes:
+            raise DesignError(
+                f"{title} is a shared library, which cannot be linked into a model",
+                hint="give its source, its object file or an archive",
+                where=function.where,
+            )
     else:
         text = _MATHS if function.source is None else function.source
         title = "the C maths library" if function.source is None else "<source>"

@@ -17,6 +17,7 @@ from hwgen.errors import DesignError, InputError, here
 from hwgen.ir import Function, Interval, Parameter, ops, wrap
 from hwgen.lang.aggregates import split_axes
 from hwgen.lang.body import active, current
+from hwgen.lang.floats import FP32, FP64, Float
 from hwgen.lang.integers import show
 from hwgen.lang.scalar import Scalar, Unfit
 from hwgen.lang.signal import Signal, Type, check_type
@@ -153,13 +154,19 @@ def _axes(type: Type, what: str = "this") -> tuple[tuple[int, ...], Scalar]:
             f"{what} is {type}, which has no standard C type",
             hint="pass scalars of up to 64 bits, or arrays of them; x.view(T) regroups bits",
         )
+    if isinstance(element, Float) and element not in (FP32, FP64):
+        raise DesignError(
+            f"{what} is {type}, but C's floats are FP32 and FP64",
+            hint=f"pass its value with x.to(FP32), or its bits with x.view(UInt({element.width}))",
+        )
     return shape, element
 
 
 def _parameter(declared: Any, what: str) -> Parameter:
     out = isinstance(declared, Out)
     shape, element = _axes(check_type(declared.type if out else declared, what), what)
-    return Parameter(element.width, element.signed, False, prod(shape) if shape else None, out)
+    length = prod(shape) if shape else None
+    return Parameter(element.width, element.signed, isinstance(element, Float), length, out)
 
 
 def _raw(type: Type, value: Any, what: str) -> Sequence[int]:
@@ -169,6 +176,8 @@ def _raw(type: Type, value: Any, what: str) -> Sequence[int]:
     if values.shape != shape:
         found = f"has the shape {values.shape}" if values.shape else "is not an array"
         raise InputError(f"{what} is {type}, but the value {found}", where=here())
+    if isinstance(element, Float):
+        values = element.quantize(values)  # as C would round 0.1 for a float
     try:
         return [int(raw) for raw in element._to_raw(values.ravel())]
     except Unfit as unfit:

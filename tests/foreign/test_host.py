@@ -300,5 +300,7 @@ def test_the_compilers_message_is_passed_on(tmp_path):
     says(declared("f", [S32], S32, '#include "absent.h"'), "does not compile", "absent.h")
     says(declared("f", [S32], S32, "int f(int);"), "needs f, which <source> does not define")
     says(declared("f", [S32], S32, file=tmp_path / "absent.c"), "cannot read", "absent.c")
+    (tmp_path / "libf.so").touch()
+    says(declared("f", [S32], S32, file=tmp_path / "libf.so"), "libf.so is a shared library")
     template = "template <class T> T f(T x) { return x.size(); }"
     says(declared("f<int>", [S32], S32, template), "does not compile", "'size'")
