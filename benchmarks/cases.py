@@ -18,6 +18,7 @@ from hwgen.flows.model import Ports
 from hwgen.flows.values import from_bytes
 from hwgen.ir import Netlist, Port, wrap
 from hwgen.ir.rows import Rows, encode
+from hwgen.lib.floats import FloatAdd
 from hwgen.verilog import emit
 
 Inputs = dict[str, Any]
@@ -99,6 +100,7 @@ CASES = [
     ),
     Case("CRC-32, bit by bit", "Stateless", designs.Crc32, (1 << 21,)),
     Case("256-bit modular multiply", "Stateless", designs.ModMul, (1 << 17,)),
+    Case("FP32 adder", "Stateless", FloatAdd, (1 << 21,)),
     Case("64-tap FIR", "Clocked", designs.Fir64, (2048, 1024)),
     Case("SHA-256 core", "Clocked", Sha256, (2048, 1024), _long_messages),
     Case("Histogram in a RAM", "Clocked", designs.Histogram, (4096, 1024)),

@@ -15,16 +15,17 @@ class _Adder(Unit):
 
     @reference
     def definition(self) -> None:
-        x, y = (exact.value(unpack(term), self.format) for term in (self.a, self.addend()))
-        self.finish(exact.rounded(self, exact.total(self, x, y, reach=self.precision + 2)))
+        a, b = unpack(self.a), unpack(self.addend())
+        x, y = exact.value(a, self.format), exact.value(b, self.format)
+        finite = exact.rounded(self, exact.total(self, x, y, reach=self.precision + 2))
+        sign = mux(a.infinite, a.sign, mux(b.infinite, b.sign, finite.sign))
+        self.finish(finite._replace(sign=sign), a, b)
 
     @implementation
     def single_path(self) -> None:
         """Align, add, normalise, round: the least area."""
         large, small = self.ordered(swap=self.a[:-1] < self.b[:-1])
-        total = normalise(self.aligned_sum(large, small))
-        cancels = self.a[:-1] == self.b[:-1]
-        self.finish_sum(large.sign, total, cancels)
+        self.finish_sum(large.sign, normalise(self.aligned_sum(large, small)), large, small)
 
     @implementation("asic")
     def dual_path(self) -> None:
@@ -50,7 +51,7 @@ class _Adder(Unit):
             mux(near, close.exponent, far_exponent),
             mux(near, resized(close.significand, far.type.width), far),
         )
-        self.finish_sum(large.sign ^ (near & (x < y)), total, self.a[:-1] == self.b[:-1])
+        self.finish_sum(large.sign ^ (near & (x < y)), total, large, small)
 
     def ordered(self, swap: Signal) -> tuple[Operand, Operand]:
         a, b = self.a, self.addend()
@@ -65,21 +66,15 @@ class _Adder(Unit):
         total = (x | subtract) + mux(subtract, ~y, y)
         return Unrounded(large.exponent + 1, total.wrap(y.type))
 
-    def finish_sum(self, sign: Signal, total: Unrounded, same_size: Signal) -> None:
-        signs_differ = self.a[-1] ^ self.addend()[-1]
-        sign = self.sign_of_sum(sign, is_zero=same_size, signs_differ=signs_differ)
+    def finish_sum(self, sign: Signal, total: Unrounded, large: Operand, small: Operand) -> None:
+        same_size = self.a[:-1] == self.b[:-1]
+        sign = self.sign_of_sum(sign, is_zero=same_size, signs_differ=large.sign ^ small.sign)
         # A sum in the subnormal range is exact, so it never underflows.
-        self.finish(rounded(self, sign, total)._replace(tiny=False))
+        self.finish(rounded(self, sign, total)._replace(tiny=False), large, small)
 
-    def finish(self, finite: Rounded) -> None:
-        a, b = unpack(self.a), unpack(self.addend())
-        sign = mux(a.infinite, a.sign, mux(b.infinite, b.sign, finite.sign))
-        self.answer(
-            finite._replace(sign=sign),
-            [a, b],
-            invalid=a.infinite & b.infinite & (a.sign ^ b.sign),
-            infinite=a.infinite | b.infinite,
-        )
+    def finish(self, result: Rounded, a: Operand, b: Operand) -> None:
+        invalid = a.infinite & b.infinite & (a.sign ^ b.sign)
+        self.answer(result, [a, b], invalid=invalid, infinite=a.infinite | b.infinite)
 
 
 @module

@@ -54,11 +54,12 @@ def place(x: Unrounded, width: int, zeros: Any = 0, most: int = 0) -> Unrounded:
 
 
 def rounded(unit: Unit, sign: Signal, x: Unrounded) -> Rounded:
-    """Rounds a significand that is normal, or zero, or at exponent 1."""
+    """Rounds a significand with its guard bits, which is normal, or zero, or at exponent 1."""
     format = unit.format
-    bits = resized(x.significand, unit.precision + GUARD)
-    normal, fraction = bits[-1], bits[GUARD:-1]
-    up = unit.rounds_up(sign, odd=bits[3], half=bits[2], more=bits[:2].any())
+    bits, last = x.significand, x.significand.type.width - unit.precision
+    normal, fraction = bits[-1], bits[last:-1]
+    half, more = bits[last - 1], bits[: last - 1].any()
+    up = unit.rounds_up(sign, odd=bits[last], half=half, more=more)
     field = mux(normal, x.exponent[: format.exp], 0)
     truncated = concat(field.wrap(UInt(format.exp)), fraction)
     overflow = normal & (x.exponent > format.max_bits >> format.frac)
@@ -68,5 +69,6 @@ def rounded(unit: Unit, sign: Signal, x: Unrounded) -> Rounded:
     tiny = ~normal
     if unit.tininess == "after":
         # With no lower limit on the exponent, it would round one place further down.
-        tiny &= ~(bits[2:-1].all() & unit.rounds_up(sign, odd=True, half=bits[1], more=bits[0]))
-    return Rounded(sign, (truncated + up).wrap(truncated.type), overflow, tiny, bits[:GUARD].any())
+        finer = unit.rounds_up(sign, odd=True, half=bits[last - 2], more=bits[: last - 2].any())
+        tiny &= ~(bits[last - 1 : -1].all() & finer)
+    return Rounded(sign, (truncated + up).wrap(truncated.type), overflow, tiny, half | more)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from hwgen.lang import Float, Signal, concat
+from hwgen.lang import Float, Signal, concat, maximum
 
 
 class Operand(NamedTuple):
@@ -29,7 +29,7 @@ def unpack(x: Signal) -> Operand:
     nan = x != x
     return Operand(
         sign=x[-1],
-        exponent=field | ~normal,
+        exponent=maximum(field, 1),
         significand=concat(normal, fraction),
         zero=~normal & ~fraction.any(),
         infinite=field.all() & ~fraction.any() & format.infinity,

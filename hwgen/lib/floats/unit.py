@@ -98,14 +98,12 @@ class Unit:
         overflow = ordinary & finite.overflow
         inexact = overflow | ordinary & finite.inexact
         underflow = ordinary & finite.tiny & finite.inexact
-        infinite |= overflow & self.rounds_up(finite.sign, odd=True, half=True, more=True)
+        held = overflow & ~self.rounds_up(finite.sign, odd=True, half=True, more=True)
         if not format.infinity:
-            nan |= infinite
-        extreme = mux(infinite, format.max_bits + 1, mux(zero, 0, format.max_bits))
+            nan |= infinite | overflow & ~held
+        extreme = mux(held, format.max_bits, mux(zero, 0, format.max_bits + 1))
         magnitude = mux(ordinary & ~overflow, finite.magnitude, mux(nan, format.nan_bits, extreme))
-        self.y.drive(
-            concat(finite.sign & ~nan, magnitude.wrap(UInt(format.width - 1))).view(format)
-        )
+        self.y.drive(concat(finite.sign & ~nan, magnitude[: format.width - 1]).view(format))
         invalid = any_of(invalid, *(x.signalling for x in operands))
         self.flags.drive(concat(invalid, divide_by_zero, overflow, underflow, inexact))
 
