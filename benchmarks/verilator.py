@@ -21,13 +21,12 @@ _OPTIMISE = "-O3 -march=native"
 _FLAGS = ["-O3", "--x-assign", "fast", "--x-initial", "fast", "--no-assert", "--no-timing"]
 
 _HARNESS = """
-#include <chrono>
 #include <cstdio>
 #include <cstring>
+#include <ctime>
 #include <fstream>
 #include <vector>
 #include "Vtop.h"
-using namespace std::chrono;
 
 // Usage: peer LANES CYCLES REPEATS. Each port has a file, with a lane's cycles side by side.
 int main(int, char **argv) {{
@@ -40,11 +39,11 @@ int main(int, char **argv) {{
             VerilatedContext context;
             context.threads(1);
             Vtop top(&context);
-            const auto start = steady_clock::now();
+            const clock_t start = clock();
             for (size_t row = lane * cycles; row < (lane + 1) * cycles; row++) {{
                 {cycle}
             }}
-            seconds += duration<double>(steady_clock::now() - start).count();
+            seconds += double(clock() - start) / CLOCKS_PER_SEC;
         }}
         best = std::min(best, seconds);
     }}

@@ -18,11 +18,12 @@ for itself. A value in a port, a memory, a table or a call has at least 8 bits.
 | call    | elements     | `Callee`         | Its inputs' elements, in order                     |
 | result  | call         | element          | One of its outputs' elements                       |
 
-Arguments come before their users. Every `commit` and `store` comes after all other words.
+Arguments come before their users. The last words are each `store`, then each `commit`.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -87,3 +88,51 @@ class Circuit:
     @property
     def callees(self) -> list[Callee]:
         return list(dict.fromkeys(word.attr for word in self.words if word.op == "call"))
+
+
+def prune(
+    words: Sequence[Word],
+    registers: Sequence[Register],
+    memories: Sequence[Memory],
+    requirements: Sequence[Node],
+) -> Circuit:
+    """The circuit of those words that an output or a requirement depends on."""
+    writers: dict[tuple[str, int], list[int]] = {}
+    stack = []
+    for index, (op, bits, _, attr) in enumerate(words):
+        if bits:
+            continue
+        if op == "commit":
+            writers["state", attr] = [index]
+        elif op == "store":
+            writers.setdefault(("load", attr[0]), []).append(index)
+        elif op != "call":
+            stack.append(index)
+    live = set()
+    while stack:
+        index = stack.pop()
+        if index not in live:
+            live.add(index)
+            op, _, args, attr = words[index]
+            stack += args
+            if op == "state" or op == "load":
+                stack += writers.pop((op, attr), ())
+    new = {old: index for index, old in enumerate(sorted(live))}
+    held: dict[int, int] = {}
+    read: dict[int, int] = {}
+    kept = []
+    for old in new:
+        op, bits, args, attr = words[old]
+        if op == "state" or op == "commit":
+            attr = held.setdefault(attr, len(held))
+        elif op == "load":
+            attr = read.setdefault(attr, len(read))
+        elif op == "store":
+            attr = (read[attr[0]], attr[1])
+        kept.append(Word(op, bits, tuple([new[arg] for arg in args]), attr))
+    return Circuit(
+        tuple(kept),
+        tuple(registers[old] for old in held),
+        tuple(memories[old] for old in read),
+        tuple(requirements),
+    )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from hwgen.engines.llvm.arithmetic import Arithmetic
-from hwgen.engines.llvm.circuit import Callee, Circuit, Memory, Register, Table
+from hwgen.engines.llvm.circuit import Callee, Circuit, Memory, Register, Table, prune
 from hwgen.engines.llvm.values import Value, constant, limb_count
 from hwgen.engines.llvm.words import Word, ones, word_bits
 from hwgen.ir import Field, Netlist, Node, Op, Port, ops, span
@@ -59,13 +59,15 @@ class _Lowering:
             width = 8 * field.size
             for k, word in enumerate(b.parts(values[result], width)):
                 b.make("output", 0, (word,), (port, offset + 8 * k))
-        effects: list[Word] = []
+        stores: list[Word] = []
+        commits: list[Word] = []
         for node, value in zip(nodes, values):
             if node.op is ops.MEMORY:
-                effects += self.stores(node, value)
+                stores += self.stores(node, value)
             elif node.op in (ops.REG, ops.STAGE):
-                effects += self.commits(node, value)
-        return self.pruned([*b.list, *effects])
+                commits += self.commits(node, value)
+        words = [*b.list, *stores, *commits]
+        return prune(words, self.registers, self.memories, self.requirements)
 
     def input(self, node: Node) -> Value:
         field, port, offset = self.fields[node.attr]
@@ -155,44 +157,6 @@ class _Lowering:
 
     def result(self, node: Node) -> Value:
         return self.b.cast(self.values[node.args[0]][node.attr], node.width, node.signed)
-
-    def pruned(self, words: list[Word]) -> Circuit:
-        """The circuit of those words that an output or a requirement depends on."""
-        writers: dict[tuple[str, int], list[int]] = {}
-        for index, word in enumerate(words):
-            if word.op == "commit":
-                writers["state", word.attr] = [index]
-            elif word.op == "store":
-                writers.setdefault(("load", word.attr[0]), []).append(index)
-        stack = [index for index, word in enumerate(words) if word.op in ("output", "require")]
-        live = set()
-        while stack:
-            index = stack.pop()
-            if index not in live:
-                live.add(index)
-                op, _, args, attr = words[index]
-                stack += args
-                if op == "state" or op == "load":
-                    stack += writers.pop((op, attr), ())
-        new = {old: index for index, old in enumerate(sorted(live))}
-        registers: dict[int, int] = {}
-        memories: dict[int, int] = {}
-        kept = []
-        for old in new:
-            op, bits, args, attr = words[old]
-            if op == "state" or op == "commit":
-                attr = registers.setdefault(attr, len(registers))
-            elif op == "load":
-                attr = memories.setdefault(attr, len(memories))
-            elif op == "store":
-                attr = (memories[attr[0]], attr[1])
-            kept.append(Word(op, bits, tuple([new[arg] for arg in args]), attr))
-        return Circuit(
-            tuple(kept),
-            tuple(self.registers[old] for old in registers),
-            tuple(self.memories[old] for old in memories),
-            tuple(self.requirements),
-        )
 
 
 STRUCTURE: dict[Op, Callable[[_Lowering, Node], Any]] = {

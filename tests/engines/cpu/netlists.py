@@ -47,6 +47,8 @@ class RandomNetlist:
         return self.b.bits(value, 0, width or self.b.nodes[value].width)
 
     def index(self):
+        if self.state and self.rng.random() < 0.2:
+            return self.b.append(Node(ops.STAGE, 3, False, (self.any(),), 0))
         return self.any() if self.rng.random() < 0.2 else self.unsigned(self.rng.randint(1, 7))
 
     def operation(self):
