@@ -32,7 +32,10 @@ def explain(function: Function, source: Source, output: str) -> DesignError:
     first = next((line for line in output.splitlines() if "error: " in line), "")
     if glue.MISMATCH in first:
         return differing(function, source, prototypes)
-    return source.error(function, f"does not compile as {function.name}", output)
+    # What quotes the glue is long, and of no use to someone who did not write it.
+    lines = [line for line in output.splitlines() if "hwgen_" not in line]
+    own = "\n".join(lines) if "glue.h:" not in first else first[first.index("error: ") :]
+    return source.error(function, f"does not compile as {function.name}", own)
 
 
 def _prototypes(source: Source, name: names.Name, scratch: Path) -> tuple[list[str], str]:
@@ -47,7 +50,7 @@ def _prototypes(source: Source, name: names.Name, scratch: Path) -> tuple[list[s
     said = source.compile("-fsyntax-only", "-include", source.path, probe).stderr
     if pointer := re.search(r"'([^'\n]*?) ?\(\*\)(\([^'\n]*)'", said):
         return [f"{pointer[1]} {name.qualified}{' '.join(pointer[2].split())}"], said
-    listed = re.findall(r"note: (?:candidates?(?: are)?:| +) '(.*\(.*)'", said)
+    listed = re.findall(r"(?:candidate(?:s are| \d+)?:|note: +) '(.*\(.*)'", said)
     # Clang prints no signature in a note, but shows the line beneath it.
     listed += re.findall(r"note: candidate (?:function|template|found).*\n[ \d|]*([^{;\n]*)", said)
     return sorted({signature.strip() for signature in listed}), said

@@ -103,9 +103,11 @@ def _c_check(function: Function, name: names.Name, symbol: str) -> str:
         lines.append(
             f"typedef union __attribute__((transparent_union)) {{ {members} }} {unions[-1]};"
         )
-    for listed in filter(None, [", ".join(unions) or "void", name.parameters]):
+    actual = f"__typeof__({name.qualified})"
+    written = [] if name.parameters is None else [name.parameters]
+    for listed in [", ".join(unions), *written]:
         tests = " || ".join(
-            f"__builtin_types_compatible_p(__typeof__({name.qualified}), {result} ({listed}))"
+            f"__builtin_types_compatible_p({actual}, {result} ({listed or 'void'}))"
             for result in [t.replace("bool", "_Bool") for t in scalars(function.returns)]
         )
         lines.append(f'_Static_assert({tests}, "{MISMATCH}");')

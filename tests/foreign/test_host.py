@@ -291,6 +291,8 @@ def test_a_name_that_does_not_resolve_lists_the_candidates():
     says(declared("ns::scale", [U8], U8, CPP), "int ns::scale(int)", "float ns::scale(float)")
     says(declared("lokup", [U8], U32, C), "has no function lokup", "lookup")
     says(declared("add<int>", [S32, S32], S32, CPP), "has no function add<int>", "ns::add")
+    says(declared("lookup()", [U8], U32, C), "prototype differs", "lookup(uint8_t)")
+    says(declared("ns::add<nope>", [U8, U8], U8, CPP), "'nope'")
     says(declared("sinff", [F32], F32), "the C maths library has no function sinff", "sinf")
     says(declared("sinf", [F64], F64), "prototype differs", "float sinf(float)")
 
