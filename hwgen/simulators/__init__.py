@@ -1,6 +1,6 @@
 """Running a design's SystemVerilog in Verilator or Icarus, under cocotb."""
 
-from hwgen.simulators.launch import SIMULATORS, launched, prepare
-from hwgen.simulators.program import SimulatorProgram
+from hwgen.simulators.launch import Launch, launched, prepare
+from hwgen.simulators.program import Observation, SimulatorProgram
 
-__all__ = ["SIMULATORS", "SimulatorProgram", "launched", "prepare"]
+__all__ = ["Launch", "Observation", "SimulatorProgram", "launched", "prepare"]

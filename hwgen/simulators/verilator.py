@@ -83,7 +83,7 @@ def _runtime() -> Path:
         }
         with tempfile.TemporaryDirectory() as scratch:
             objects = _compile(units, ["-O1", "-fPIC"], Path(scratch), what)
-            link = [programs.find("c++"), "-shared", "-s", *objects, "-pthread", "-latomic"]
+            link = [_compiler()[0], "-shared", "-s", *objects, "-pthread", "-latomic"]
             programs.run([*link, "-o", folder / _LIBRARY], what=what, cwd=Path(scratch))
 
     return cache.entry("verilator-runtime", _toolchain(), make)
@@ -105,7 +105,7 @@ def _verilate(sources: Sources, folder: Path) -> list[Path]:
     args += ["--prefix", "Vtop", "--Mdir", "obj_dir", "--timescale", TIMESCALE]
     args += ["--top-module", sources.top, *(f"-D{name}" for name in sources.defines)]
     args += ["--public-flat-rw"] * sources.public + ["--trace"] * sources.waves
-    command = [programs.find("verilator"), *args, *sources.compiled]
+    command = [str(programs.find("verilator")), *args, *sources.compiled]
     programs.run(command, what="compiling with Verilator", cwd=folder)
     return sorted((folder / "obj_dir").glob("*.cpp"))
 
@@ -135,7 +135,7 @@ def build(sources: Sources) -> Executable:
             link = [*_compile(_units(files), flags, objects, what), *map(str, sources.objects)]
             link += [f"-L{runtime}", f"-l:{_LIBRARY}", f"-L{config.libs_dir}"]
             link += ["-lcocotbvpi_verilator", "-pthread", "-Wl,--allow-shlib-undefined", "-s"]
-            command = [programs.find("c++"), *link, "-o", folder / _PROGRAM]
+            command = [_compiler()[0], *link, "-o", str(folder / _PROGRAM)]
             programs.run(command, what=what, cwd=objects)
 
     program = cache.entry("verilator", [*_toolchain(), *sources.key], make) / _PROGRAM

@@ -10,6 +10,7 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -64,21 +65,21 @@ def _numbers(version: str) -> list[int]:
 
 
 @cache
-def _locate(name: str, search_path: str) -> Found | None:
-    need = NEEDS[name]
-    for folder in search_path.split(os.pathsep):
-        for alias in (name, *need.aliases):
-            if path := shutil.which(alias, path=folder):
-                said = run([path, need.flag], what=f"asking {name} for its version", check=False)
-                version = re.search(r"(?<![\w.-])\d+(\.\d+)+", said.stdout + said.stderr)
-                if version and _numbers(version[0]) >= _numbers(need.oldest):
-                    return Found(Path(path).absolute(), version[0])
-    return None
+def _version(path: str, flag: str) -> str | None:
+    said = run([path, flag], what=f"asking {path} for its version", check=False)
+    found = re.search(r"(?<![\w.-])\d+(\.\d+)+", said.stdout + said.stderr)
+    return found and found[0]
 
 
 def locate(name: str) -> Found | None:
     """The first copy that is new enough: on PATH, else among those installed."""
-    return _locate(name, _search_path())
+    need, folders = NEEDS[name], _search_path().split(os.pathsep)
+    for folder, alias in product(folders, (name, *need.aliases)):
+        if path := shutil.which(alias, path=folder):
+            version = _version(path, need.flag)
+            if version and _numbers(version) >= _numbers(need.oldest):
+                return Found(Path(path).absolute(), version)
+    return None
 
 
 def _require(name: str) -> Found:

@@ -2,8 +2,17 @@
 
 from hwgen.verilog.calls import refuse_calls
 from hwgen.verilog.emission import MARK, Verilog, emit
-from hwgen.verilog.manifest import describe
+from hwgen.verilog.manifest import describe, simulated_by
 from hwgen.verilog.modules import Module
 from hwgen.verilog.state import NO_REQUIRE
 
-__all__ = ["MARK", "NO_REQUIRE", "Module", "Verilog", "describe", "emit", "refuse_calls"]
+__all__ = [
+    "MARK",
+    "NO_REQUIRE",
+    "Module",
+    "Verilog",
+    "describe",
+    "emit",
+    "refuse_calls",
+    "simulated_by",
+]

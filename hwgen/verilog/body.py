@@ -119,9 +119,8 @@ class Body:
             line += f"({', '.join(refs)}) : {', '.join(types)}"
         self.lines.append(line)
 
-    def call(self, function: str, args: Sequence[Value], width: int) -> str:
-        """A call of a function that `verbatim` declared."""
-        holes = ", ".join(f"{{{{{number}}}}}" for number in range(len(args)))
+    def expression(self, text: str, args: Sequence[Value], width: int) -> str:
+        """A Verilog expression that needs no brackets around it, with holes as in `verbatim`."""
         refs = ", ".join(self.fit(arg, arg.width) for arg in args)
         types = ", ".join(f"i{arg.width}" for arg in args)
-        return self.op(f'sv.verbatim.expr "{function}({holes})"({refs}) : ({types}) -> i{width}')
+        return self.op(f'sv.verbatim.expr "{text}"({refs}) : ({types}) -> i{width}')

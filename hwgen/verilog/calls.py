@@ -74,7 +74,7 @@ def call(body: Body, function: Function, args: Sequence[Value]) -> list[Value]:
     parts = [body.cast(arg, bits) for arg, bits in zip(args, _element_bits(function.inputs))]
     inputs = body.concat(parts[::-1]) if parts else constant(0)
     size = _size(function.outputs)
-    ref = body.call(body.functions[function], [inputs], size)
+    ref = body.expression(body.functions[function] + "({{0}})", [inputs], size)
     packed = Value(body.wire(ref, size, body.names.invent(f"{function.name}_result")), size)
     results, low = [], 0
     for bits in _element_bits(function.outputs):

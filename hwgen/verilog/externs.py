@@ -80,7 +80,7 @@ def _attribute(value: _Parameter) -> tuple[str, str]:
     """A parameter's MLIR type and value. What CIRCT would print wrongly is given verbatim."""
     if isinstance(value, bool):
         return "i1", str(int(value))
-    if isinstance(value, str) and "`" not in value:
+    if isinstance(value, str) and not re.search(r"`|/[*/]", value):
         return "none", mlir_string(value)
     if isinstance(value, int) and (width := _integer_width(value)) <= 64:
         return f"si{width}", str(value)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from hwgen.ir import Port, ops
+from hwgen.ir import Netlist, Port, ops
 from hwgen.verilog.emission import Verilog
 from hwgen.verilog.modules import Module
 
@@ -22,16 +22,12 @@ def describe(verilog: Verilog, power_up_values: bool) -> dict[str, Any]:
             *(_port(top, port, "output") for port in netlist.outputs),
         ],
         "instances": [
-            {
-                "path": path,
-                "module": module.name,
-                "implementation": "extern"
-                if module.netlist.extern
-                else module.netlist.implementation,
-                "latency": module.netlist.latency,
-                "parameters": dict(module.netlist.parameters),
-            }
+            _instance(f"{path}{inner}", name, held)
             for path, module in placed
+            for inner, name, held in [
+                ("", module.name, module.netlist),
+                *((f".{inner}", None, held) for inner, held in module.netlist.merged),
+            ]
         ],
         "externs": [
             {
@@ -66,6 +62,18 @@ def simulated_by(block: Module, verilog: Verilog) -> str | None:
     if block.model:
         return "model"
     return None if block in verilog.obstacles else "verilog"
+
+
+def _instance(path: str, module: str | None, netlist: Netlist) -> dict[str, Any]:
+    """One that pipelining merged into its parent has no Verilog module."""
+    return {
+        "path": path,
+        "module": module,
+        "design": netlist.name,
+        "implementation": "extern" if netlist.extern else netlist.implementation,
+        "latency": netlist.latency,
+        "parameters": dict(netlist.parameters),
+    }
 
 
 def _port(top: Module, port: Port, direction: str) -> dict[str, Any]:

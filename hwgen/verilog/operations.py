@@ -13,6 +13,8 @@ Lowering = Callable[..., str]
 
 _WIDEST_DIVISION = 64
 """In bits. Past it Icarus's `/` has wrong results, and further on Verilator's has a limit."""
+_WIDEST_SIGNED_PRODUCT = 512
+"""In bits. Verilator's limit."""
 _LONG_DIVISION = """\
 // Long division, as simulators get a wide `/` wrong. Gives {{quotient, remainder}}.
 function automatic [{both}:0] {name}(input [{top}:0] dividend, input [{top}:0] divisor);
@@ -39,6 +41,17 @@ def _modular(name: str) -> Lowering:
     return lower
 
 
+def _multiply(body: Body, node: Node, a: Value, b: Value) -> str:
+    """`comb.mul` is unsigned, and synthesis would spend multipliers on the repeated signs."""
+    width = node.width
+    extends = any(v.signed and v.width < width for v in (a, b))
+    if not extends or width > _WIDEST_SIGNED_PRODUCT:
+        return _modular("mul")(body, node, a, b)
+    factors = [body.cast(v, min(v.width + (not v.signed), width)) for v in (a, b)]
+    product = "$signed({{0}}) * $signed({{1}})"
+    return body.expression(f"$unsigned({width}'({product}))", factors, width)
+
+
 def _comparison(unsigned_name: str, signed_name: str) -> Lowering:
     def lower(body: Body, node: Node, a: Value, b: Value) -> str:
         signed = a.signed or b.signed
@@ -61,7 +74,8 @@ def _divide(body: Body, node: Node, a: Value, b: Value) -> str:
             name = body.functions[width] = body.names.invent(f"divide_{width}")
             sizes = {"width": width, "top": width - 1, "both": 2 * width - 1}
             body.verbatim(_LONG_DIVISION.format(name=name, **sizes))
-        both = body.call(body.functions[width], [body.cast(v, width) for v in (a, b)], 2 * width)
+        call = body.functions[width] + "({{0}}, {{1}})"
+        both = body.expression(call, [body.cast(v, width) for v in (a, b)], 2 * width)
         ref = body.extract(Value(both, 2 * width), width if node.op is ops.DIV else 0, width)
     ref = body.fit(Value(ref, width), node.width)
     if b.constant:
@@ -120,7 +134,7 @@ def _parity(body: Body, node: Node, a: Value) -> str:
 LOWERINGS: dict[Op, Lowering] = {
     ops.ADD: _modular("add"),
     ops.SUB: _modular("sub"),
-    ops.MUL: _modular("mul"),
+    ops.MUL: _multiply,
     ops.AND: _modular("and"),
     ops.OR: _modular("or"),
     ops.XOR: _modular("xor"),

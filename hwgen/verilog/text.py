@@ -18,9 +18,13 @@ def mlir_string(text: str) -> str:
 
 
 def verilog_string(text: str) -> str:
-    """Braces are escaped too, since CIRCT substitutes `{{0}}` in verbatim text."""
+    """It also escapes what a preprocessor might read in a string, and CIRCT's `{{0}}`."""
     data = text.encode(errors="backslashreplace")
-    return '"' + re.sub(rb'[^ -~]|["\\`{]', lambda m: b"\\%03o" % m[0][0], data).decode() + '"'
+    return (
+        '"'
+        + re.sub(rb'[^ -~]|["\\`{]|/(?=[*/])', lambda m: b"\\%03o" % m[0][0], data).decode()
+        + '"'
+    )
 
 
 def bit_vector(value: int, width: int) -> str:

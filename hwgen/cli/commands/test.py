@@ -1,0 +1,64 @@
+"""`hwgen test`: simulating a design's Verilog against its reference."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hwgen.cli.app import Clock, Engine, File, Json, Parameters, Seed, Target, Uses, Vectors, app
+from hwgen.cli.progress import progress_bar
+from hwgen.flows.build import default_directory
+from hwgen.flows.loading import load_design
+from hwgen.lang.elaborate import interface
+from hwgen.testing.simulation import VECTORS, simulate
+
+
+@app.command()
+def test(
+    file: File,
+    target: Target = "generic",
+    simulator: Annotated[str, typer.Option(metavar="S", help="verilator or icarus.")] = "verilator",
+    engine: Engine = "auto",
+    vectors: Vectors = VECTORS,
+    seed: Seed = 0,
+    waves: Annotated[
+        bool, typer.Option("--waves", help="Write build/<Top>/<T>/<Top>.vcd.")
+    ] = False,
+    expected: Annotated[
+        Path | None,
+        typer.Option(metavar="OUTPUTS", help="Replay the vectors that `hwgen run` wrote."),
+    ] = None,
+    clock: Clock = None,
+    parameters: Parameters = None,
+    uses: Uses = None,
+    as_json: Json = False,
+) -> None:
+    """Simulate the Verilog under cocotb, and compare it with the reference."""
+    if expected:
+        from hwgen.flows.vectors import read_expected
+    design = load_design(file, parameters, uses)
+    name = interface(design).name
+    vcd = default_directory(name, target) / f"{name}.vcd" if waves else None
+    try:
+        with progress_bar() as progress:
+            progress(f"Building and simulating {name}", 0, None)  # type: ignore[arg-type]
+            result = simulate(
+                design,
+                target=target,
+                simulator=simulator,
+                engine=engine,
+                vectors=vectors,
+                seed=seed,
+                clock_mhz=clock,
+                expected=read_expected(design, expected) if expected else None,
+                waves=vcd,
+            )
+    finally:
+        if vcd and vcd.exists():
+            print(f"waveform: {vcd}", file=sys.stderr if as_json else sys.stdout)
+    print(json.dumps(dataclasses.asdict(result), indent=2) if as_json else result)

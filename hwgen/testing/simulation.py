@@ -1,0 +1,180 @@
+"""Simulating a target's Verilog on many vectors, and comparing it with the reference."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hwgen.compiler import compile_design, compile_reference
+from hwgen.compiler.hierarchy import Compilation
+from hwgen.errors import HwgenError, Mismatch
+from hwgen.flows.comparison import Vectors, generate
+from hwgen.flows.traffic import Traffic
+from hwgen.ir import Netlist
+from hwgen.lang.ports import streams_of
+from hwgen.simulators import Observation, SimulatorProgram
+from hwgen.testing.verdict import verdict
+from hwgen.verilog import refuse_calls, simulated_by
+
+VECTORS = 10_000
+_LATENCY_SEARCH = 64
+"""How many cycles past an extern's declared latency its real one is looked for."""
+_SUSPECTS = 4
+"""How many externs are tried alone to explain a mismatch."""
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """What a simulation that passed has shown."""
+
+    top: str
+    target: str
+    implementation: str
+    latency: int
+    simulator: str
+    engine: str | None
+    """The one that gave the reference, or None for stored vectors."""
+    vectors: int
+    seed: int | None
+    externs: Mapping[str, str | None]
+    """For each, whether its "verilog" or its "model" was simulated."""
+
+    def __str__(self) -> str:
+        source = f"the {self.engine} engine, seed {self.seed}" if self.engine else "the stored file"
+        lines = [
+            f"{self.top} for {self.target}: {self.implementation}, latency {self.latency}",
+            *(f"extern {name}: simulated from its {how}" for name, how in self.externs.items()),
+            f"reference: {source}",
+            f"PASS: {self.vectors:,} vectors agree in {self.simulator}",
+        ]
+        return "\n".join(lines).replace("from its verilog", "from its Verilog")
+
+
+def simulate(
+    design: Any,
+    *,
+    target: str = "generic",
+    simulator: str = "verilator",
+    engine: str = "auto",
+    vectors: int = VECTORS,
+    seed: int = 0,
+    clock_mhz: float | None = None,
+    expected: Vectors | None = None,
+    waves: Path | None = None,
+) -> Simulated:
+    """Raises `Mismatch` if they differ. `waves` records the lane that did, or else the first."""
+    compilation = Compilation(design, target, clock_mhz)
+    hardware = compilation.hardware()
+    refuse_calls(hardware)
+    program = SimulatorProgram(hardware, simulator)
+    used: str | None
+    try:
+        if streams_of(design) and expected is None:
+            program.waves = waves
+            traffic = Traffic(design, compile_reference(design), vectors, seed, engine)
+            count, used = (
+                traffic.compare(hardware, hardware.implementation, program),
+                traffic.engine,
+            )
+        else:
+            stored = expected or generate(design, hardware, vectors, seed, engine)
+            count, used = _compare(stored.for_hardware(hardware), program, waves), stored.engine
+    except Mismatch as mismatch:
+        mismatch.where = mismatch.where or hardware.where
+        if not hardware.extern:
+            mismatch.hint = _blame_externs(compilation, hardware, simulator) or mismatch.hint
+        raise
+    verilog = program.verilog
+    externs = {m.name: simulated_by(m, verilog) for m in verilog.modules if m.netlist.extern}
+    implementation = "extern" if hardware.extern else hardware.implementation
+    facts = hardware.name, target, implementation, hardware.latency, simulator
+    return Simulated(*facts, used, count, seed if used else None, externs)
+
+
+def _compare(vectors: Vectors, program: SimulatorProgram, waves: Path | None = None) -> int:
+    hardware = program.netlist
+    if not hardware.clocked:
+        vectors = _in_one_lane(vectors)
+    cycles, lanes = vectors.compared.shape
+    seen = program.observe(cycles, lanes, vectors.inputs, vectors.reset)
+    if waves:
+        lane = int(np.argmax(_wrong(vectors, seen))) % lanes
+        program.record(waves, cycles, lane, vectors.inputs, vectors.reset)
+    try:
+        return verdict(vectors, seen, hardware)
+    except Mismatch as mismatch:
+        if hardware.extern and hardware.clocked:
+            real = _real_latency(vectors, hardware, program.simulator)
+            if real is not None:
+                mismatch.message = (
+                    f"{hardware.name} is declared with a latency of {hardware.latency}, "
+                    f"but its Verilog has a latency of {real}"
+                )
+                mismatch.hint = f"declare latency={real} in its @externmodule"
+        raise
+
+
+def _in_one_lane(vectors: Vectors) -> Vectors:
+    """With no state, the lanes can follow each other, and so all show in a waveform."""
+    shape = vectors.compared.shape
+
+    def serial(rows: Any) -> Any:
+        whole = np.broadcast_to(rows, (*shape, rows.shape[2]))
+        return whole.reshape(vectors.compared.size, 1, rows.shape[2])
+
+    return replace(
+        vectors,
+        inputs=[serial(rows) for rows in vectors.inputs],
+        reset=serial(vectors.reset),
+        expected=[serial(rows) for rows in vectors.expected],
+        compared=vectors.compared.reshape(-1, 1),
+    )
+
+
+def _wrong(vectors: Vectors, seen: Observation, late: int = 0) -> Any:
+    """The cycles and lanes that fail, if the outputs are read that much later."""
+    rows = slice(late, late + len(vectors.compared))
+    wrong = np.zeros_like(vectors.compared)
+    for expected, actual, unknown in zip(vectors.expected, seen.outputs, seen.unknown):
+        wrong |= (expected != actual[rows]).any(axis=-1) | unknown[rows]
+    for failure in seen.failures:
+        wrong[failure.cycle : failure.cycle + 1, failure.lane] = True
+    return wrong & vectors.compared
+
+
+def _real_latency(vectors: Vectors, block: Netlist, simulator: str) -> int | None:
+    """The latency, if there is one, at which an extern's Verilog agrees with its model."""
+    cycles, lanes = vectors.compared.shape
+    longest = 2 * block.latency + _LATENCY_SEARCH
+
+    def extended(rows: Any, mode: Any) -> Any:
+        whole = np.broadcast_to(rows, (cycles, *rows.shape[1:]))
+        return np.pad(whole, ((0, longest), (0, 0), (0, 0)), mode)
+
+    inputs = [extended(rows, "edge") for rows in vectors.inputs]
+    program = SimulatorProgram(replace(block, latency=0), simulator)
+    seen = program.observe(cycles + longest, lanes, inputs, extended(vectors.reset, "constant"))
+    for latency in range(longest + 1):
+        kept = vectors.for_hardware(replace(block, latency=latency))
+        if kept.compared.any() and not _wrong(kept, seen, latency).any():
+            return latency
+    return None
+
+
+def _blame_externs(compilation: Compilation, hardware: Netlist, simulator: str) -> str | None:
+    """Tests the externs that have Verilog one at a time, and says what is wrong with the first."""
+    blocks = [m for m in hardware.modules(models=False) if m.extern and m.extern.files]
+    for block in blocks[-_SUSPECTS:]:
+        design = compilation.designs[block]
+        try:
+            alone = compile_design(design)
+            _compare(generate(design, alone, VECTORS // 10), SimulatorProgram(alone, simulator))
+        except Mismatch as mismatch:
+            return "; ".join(filter(None, [mismatch.message, mismatch.hint or f"in {design!r}"]))
+        except HwgenError:  # one that cannot be tested alone is not shown to be at fault
+            continue
+    return None

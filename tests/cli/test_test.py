@@ -1,0 +1,119 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+POLY = Path("designs/poly.py").absolute()
+QUICK = "--simulator", "icarus", "--vectors", 300
+DESIGNS = """
+from hwgen import *
+
+U8 = UInt(8)
+
+@externmodule(verilog="inc.sv", latency=lambda p: p.declared, clock="clk",
+              parameters=lambda p: {"STEP": p.step})
+class Inc:
+    declared: int = 2
+    step: int = 1
+    x, y = Input(U8), Output(U8)
+
+    @reference
+    def model(self):
+        self.y.drive(U8.wrap(self.x + 1))
+
+@module
+class User:
+    x, y = Input(U8), Output(U8)
+
+    @reference
+    def definition(self):
+        self.y.drive(instance(Inc(declared=3), x=self.x).y)
+
+@module
+class Double:
+    x, y = Input(U8), Output(UInt(9))
+
+    @reference
+    def definition(self):
+        self.y.drive(2 * self.x)
+
+    @implementation("fpga")
+    def wrong_at_the_top(self):
+        self.y.drive(stage(mux(self.x == 255, 0, self.x + self.x)))
+
+    @implementation("asic")
+    def fussy(self):
+        require(self.x != 255, "too large")
+        self.y.drive(self.x + self.x)
+"""
+INC = """
+module Inc #(parameter STEP = 1) (input clk, input [7:0] x, output reg [7:0] y);
+  reg [7:0] middle;
+  always @(posedge clk) begin middle <= STEP < 0 ? 'x : x + STEP; y <= middle; end
+endmodule
+"""
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(DESIGNS)
+    (tmp_path / "inc.sv").write_text(INC)
+    monkeypatch.chdir(tmp_path)
+
+
+def test_poly_passes_and_names_the_engine_and_what_stood_for_the_extern(cli):
+    status, printed = cli("test", POLY, "--target", "fpga")
+    assert status == 0
+    assert re.search(r"reference: the (cpu|cuda) engine", printed)
+    assert "extern Power: simulated from its Verilog" in printed
+    assert re.search(r"PASS: 10,\d+ vectors agree in verilator", printed)
+
+
+@pytest.mark.parametrize("target", ["asic", "generic"])
+def test_poly_passes_for_the_other_targets(cli, target):
+    status, printed = cli("test", POLY, "--target", target, "--engine", "python", *QUICK, "--json")
+    result = json.loads(printed)
+    assert (status, result["engine"], result["vectors"]) == (0, "python", 300)
+
+
+def test_a_mismatch_exits_with_1_and_shows_the_case_and_its_waves(cli):
+    status, printed = cli("test", "mine.py", "--target", "fpga", "--seed", 7, "--waves", *QUICK)
+    assert status == 1
+    assert "Double: wrong_at_the_top differs from the reference" in printed
+    assert re.search(r"x=255\n.*y=510\n.*y=0\n  at cycle \d+, seed 7", printed)
+    assert "b11111111 " in Path("build/Double/fpga/Double.vcd").read_text()
+
+
+def test_a_requirement_that_fires_exits_with_1(cli):
+    status, printed = cli("test", "mine.py", "--target", "asic", *QUICK)
+    assert (status, "fussy breaks its requirement 'too large'" in printed) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "says"),
+    [
+        (["mine.py:Inc"], 0, "extern Inc: simulated from its Verilog"),
+        (
+            ["mine.py:Inc", "-p", "declared=1"],
+            1,
+            "latency of 1, but its Verilog has a latency of 2",
+        ),
+        (["mine.py:Inc", "-p", "step=2"], 1, "Inc: its Verilog differs from the reference"),
+        (["mine.py:Inc", "-p", "step=-1"], 1, "actual:   y=X"),
+        (
+            ["mine.py:User"],
+            1,
+            "latency of 3, but its Verilog has a latency of 2; declare latency=2",
+        ),
+    ],
+)
+def test_an_externs_verilog_is_checked_against_its_model(cli, arguments, status, says):
+    actual, printed = cli("test", *arguments, *QUICK)
+    assert actual == status
+    assert says in printed
+
+
+def test_an_unknown_simulator_exits_with_2(cli):
+    status, printed = cli("test", "mine.py", "--simulator", "icarsu")
+    assert (status, "did you mean 'icarus'?" in printed) == (2, True)
