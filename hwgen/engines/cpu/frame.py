@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from hwgen.engines.cpu.abi import ENTRY, Job
-from hwgen.engines.cpu.layout import CACHE_LINE
-from hwgen.engines.cpu.segments import GROUP, Context, splat
+from hwgen.engines.cpu.layout import CACHE_LINE, GROUP
+from hwgen.engines.cpu.ports import splat
+from hwgen.engines.cpu.segments import READS, Context
 from hwgen.engines.llvm.circuit import Table
 from hwgen.engines.llvm.code import Code, Operand, table_initializer
 
@@ -35,7 +36,7 @@ def frame(context: Context, segments: Sequence[str]) -> Iterator[str]:
 
 
 def _used_inputs(context: Context) -> list[int]:
-    return sorted({word.attr[0] for word in context.circuit.words if word.op == "input"})
+    return sorted({word.attr[0] for word in context.circuit.words if word.op in READS})
 
 
 def _entry(context: Context, segments: Sequence[str]) -> str:

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 
 from hwgen.engines.cpu import machine
 from hwgen.engines.cpu.abi import ENTRY, Job
+from hwgen.engines.cpu.accesses import Access, narrow_indices
 from hwgen.engines.cpu.frame import frame
-from hwgen.engines.cpu.layout import Layout
+from hwgen.engines.cpu.layout import GROUP, Layout
+from hwgen.engines.cpu.ports import widen
 from hwgen.engines.cpu.schedule import Kind, schedule
-from hwgen.engines.cpu.segments import GROUP, Context, segment_function
+from hwgen.engines.cpu.segments import Context, segment_function
 from hwgen.engines.llvm.circuit import Callee, Circuit
 from hwgen.engines.llvm.code import table_initializer
 from hwgen.ir import Netlist
@@ -38,11 +40,13 @@ class Kernel:
         scalar: bool = False,
         processor: machine.Processor | None = None,
     ) -> None:
-        self.circuit = circuit
         self.callees = circuit.callees
         self.processor = processor or machine.host()
         self._inputs = len(netlist.inputs) + 1
         self._row_sizes = [*(p.size for p in netlist.inputs), 1, *(p.size for p in netlist.outputs)]
+        if not scalar:
+            circuit = narrow_indices(widen(circuit, self._row_sizes))
+        self.circuit = circuit
         self.pace = 1.0
         """The seconds that a lane's cycle took in the last run, or at first a pessimistic guess."""
         self._segments = schedule(circuit, self._row_sizes, self._inputs, scalar)
@@ -101,6 +105,9 @@ class Kernel:
         )
         names = [f"segment{number}" for number in range(len(self._segments))]
         parts += [segment_function(n, s, context) for n, s in zip(names, self._segments)]
+        accesses = [i for s in self._segments if s.kind is Kind.ACCESS for i in s.words]
+        shapes = {Access.of(circuit.words[index], circuit.words) for index in accesses}
+        parts += [access.definition(self.tile) for access in sorted(shapes)]
         parts += frame(context, names)
         width = f'"prefer-vector-width"="{vector_bits}" "min-legal-vector-width"="{vector_bits}"'
         return "\n".join([*parts, f"attributes #0 = {{ nounwind {width} }}"])

@@ -11,8 +11,7 @@ import numpy as np
 from hwgen.engines.cpu import arrays
 from hwgen.engines.cpu.abi import Job, PortRows
 from hwgen.engines.cpu.kernel import Kernel
-from hwgen.engines.cpu.layout import CACHE_LINE
-from hwgen.engines.cpu.segments import GROUP
+from hwgen.engines.cpu.layout import CACHE_LINE, GROUP
 from hwgen.engines.program import Failure
 from hwgen.ir.rows import Rows
 

@@ -9,6 +9,8 @@ from hwgen.engines.cpu.schedule import Kind, Segment
 from hwgen.engines.llvm.circuit import Circuit
 
 CACHE_LINE = 64
+GROUP = 32
+"""Segments work on whole groups of this many lanes, even where fewer are in use."""
 
 
 class Arena:
@@ -19,7 +21,8 @@ class Arena:
 
     @property
     def size(self) -> int:
-        return -(-self._end // CACHE_LINE) * CACHE_LINE
+        """Whole cache lines, with room to read a word from the last byte."""
+        return -(-(self._end + 8) // CACHE_LINE) * CACHE_LINE
 
     def take(self, size: int) -> int:
         alignment = min(size & -size, CACHE_LINE) or 1
@@ -61,7 +64,11 @@ class Layout:
     def _slots(self, circuit: Circuit, segments: Sequence[Segment]) -> dict[int, int]:
         """A place for each word that a later segment uses, reused once that is done with it."""
         words = circuit.words
-        home = {index: k for k, segment in enumerate(segments) for index in segment.words}
+        home = {
+            index: (k, index if segment.kind is Kind.ACCESS else 0)
+            for k, segment in enumerate(segments)
+            for index in segment.words
+        }
         last_user = {
             arg: index
             for index, k in home.items()

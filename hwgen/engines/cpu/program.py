@@ -12,7 +12,7 @@ from hwgen.engines.cpu import arrays
 from hwgen.engines.cpu.abi import Job
 from hwgen.engines.cpu.kernel import Kernel
 from hwgen.engines.cpu.launch import launch, tile_lanes
-from hwgen.engines.cpu.segments import GROUP
+from hwgen.engines.cpu.layout import GROUP
 from hwgen.engines.llvm.circuit import Circuit
 from hwgen.engines.llvm.lower import lower
 from hwgen.engines.program import Failure, Outcome

@@ -19,11 +19,12 @@ from hwgen.engines.llvm.words import Word
 class Kind(IntEnum):
     """How a segment goes through the lanes."""
 
-    SCALAR = 0
-    """One at a time."""
+    ACCESS = 0
+    """Each word is a memory's or a table's, and has a loop of its own."""
     SLICED = 1
     """All at once: its words are single bits, packed side by side."""
     VECTOR = 2
+    """A vector at a time, or in a scalar kernel, the only lane."""
     CALL = 3
     """It is one call, its results, and the outputs that take those as they are."""
 
@@ -33,7 +34,9 @@ class Segment(NamedTuple):
     words: list[int]
 
 
-_SEGMENT_WORDS = {Kind.SCALAR: 400, Kind.SLICED: 400, Kind.VECTOR: 100}
+ACCESSES = ("table", "load", "store")
+_VECTOR_WORDS = 100
+_OTHER_WORDS = 400
 _FEWEST_SLICED = 8
 """Less logic than this is not worth packing bits for."""
 
@@ -43,7 +46,7 @@ def schedule(
 ) -> list[Segment]:
     """Every word but the leaves, which each segment fetches for itself."""
     words = circuit.words
-    kinds = [_kind(word, words, row_sizes, inputs, scalar) for word in words]
+    kinds = [_kind(word, row_sizes, scalar) for word in words]
     users: list[list[int]] = [[] for _ in words]
     for index, word in enumerate(words):
         for arg in dict.fromkeys(word.args):
@@ -52,7 +55,8 @@ def schedule(
         # A call writes a result straight to a port that is all that needs it.
         if word.op == "result" and len(users[index]) == 1:
             user = users[index][0]
-            if words[user].op == "output" and kinds[user] is Kind.VECTOR:
+            output = words[user]
+            if output.op == "output" and 8 * row_sizes[inputs + output.attr[0]] == word.bits:
                 kinds[user] = Kind.CALL
     if not scalar:
         for index in _sliced(words, users):
@@ -68,27 +72,23 @@ def schedule(
                 outputs = [i for i in after if words[i].op == "output" and kinds[i] is kind]
                 segments.append(Segment(kind, [call, *users[call], *outputs]))
         else:
-            count = -(-len(run) // _SEGMENT_WORDS[kind])
+            count = -(
+                -len(run) // (_VECTOR_WORDS if kind is Kind.VECTOR and not scalar else _OTHER_WORDS)
+            )
             cuts = [len(run) * k // count for k in range(count + 1)]
             segments += [Segment(kind, run[a:b]) for a, b in pairwise(cuts)]
     return segments
 
 
-def _kind(
-    word: Word, words: Sequence[Word], row_sizes: Sequence[int], inputs: int, scalar: bool
-) -> Kind | None:
+def _kind(word: Word, row_sizes: Sequence[int], scalar: bool) -> Kind | None:
     op = word.op
     if op in ("const", "lane", "state"):
         return None
+    if op == "input" and (scalar or 8 * row_sizes[word.attr[0]] == word.bits):
+        return None
     if op in ("call", "result"):
         return Kind.CALL
-    if op == "input":
-        return None if scalar or 8 * row_sizes[word.attr[0]] == word.bits else Kind.SCALAR
-    if scalar or op in ("table", "load", "store"):
-        return Kind.SCALAR
-    if op == "output" and 8 * row_sizes[inputs + word.attr[0]] != words[word.args[0]].bits:
-        return Kind.SCALAR
-    return Kind.VECTOR
+    return Kind.ACCESS if op in ACCESSES and not scalar else Kind.VECTOR
 
 
 def _sliced(words: Sequence[Word], users: list[list[int]]) -> Iterator[int]:

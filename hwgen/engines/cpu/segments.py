@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from hwgen.engines.cpu.layout import Layout
+from hwgen.engines.cpu import ports
+from hwgen.engines.cpu.accesses import Access
+from hwgen.engines.cpu.layout import GROUP, Layout
 from hwgen.engines.cpu.schedule import Kind, Segment
 from hwgen.engines.llvm.circuit import Callee, Circuit, Table
 from hwgen.engines.llvm.code import Code, Operand
@@ -14,10 +16,9 @@ from hwgen.engines.llvm.instructions import Instructions
 from hwgen.engines.llvm.words import Word
 from hwgen.ir import Parameter
 
-GROUP = 32
-"""Segments work on whole groups of this many lanes, even where fewer are in use."""
-
-PARAMETERS = "ptr noalias %state, ptr noalias %scratch, i64 %count, i64 %lane"
+READS = ("input", "read_row")
+_WRITES = ("output", "write_row")
+_PARAMETERS = "ptr noalias %state, ptr noalias %scratch, i64 %count, i64 %lane"
 """`count` lanes are in use, numbered from `lane`."""
 
 
@@ -36,14 +37,16 @@ class Context:
 
 
 def segment_function(name: str, segment: Segment, context: Context) -> str:
-    f = Code(f"internal void @{name}({PARAMETERS}) #0")
+    f = Code(f"internal void @{name}({_PARAMETERS}) #0")
     words, tile = context.circuit.words, context.layout.tile
     used = [words[i] for index in segment.words for i in (index, *words[index].args)]
-    ports = {_port(word, context) for word in used if word.op in ("input", "output")}
+    numbers = {_port(word, context) for word in used if word.op in READS + _WRITES}
     table = f.at("%scratch", context.layout.rows)
-    rows = {port: f.load(f.at(table, port, "ptr"), "ptr") for port in sorted(ports)}
+    rows = {port: f.load(f.at(table, port, "ptr"), "ptr") for port in sorted(numbers)}
     if segment.kind is Kind.CALL:
         _Pass(f, context, rows, 1, 0).call(segment.words)
+    elif segment.kind is Kind.ACCESS:
+        _Pass(f, context, rows, 1, 0).access(segment.words)
     elif tile == 1:
         _Pass(f, context, rows, 1, 0).run(segment.words)
     elif segment.kind is Kind.SLICED:
@@ -51,8 +54,7 @@ def segment_function(name: str, segment: Segment, context: Context) -> str:
         with f.loop(0, "%count", lanes) as first:
             _SlicedPass(f, context, rows, lanes, first).run(segment.words)
     else:
-        scalar = segment.kind is Kind.SCALAR
-        lanes = 1 if scalar else _vector_lanes([words[i] for i in segment.words], context)
+        lanes = _vector_lanes([words[i] for i in segment.words], context)
         repeats = next((n for n in (8, 4, 2) if n * len(segment.words) <= 16), 1)
         repeats = min(repeats, GROUP // lanes)
         stop = f.i64("and", f.i64("add", "%count", GROUP - 1), -GROUP)
@@ -67,7 +69,7 @@ def segment_function(name: str, segment: Segment, context: Context) -> str:
 
 def _port(word: Word, context: Context) -> int:
     port: int = word.attr[0]
-    return port + context.inputs if word.op == "output" else port
+    return port + context.inputs if word.op in _WRITES else port
 
 
 def _vector_lanes(segment: Sequence[Word], context: Context) -> int:
@@ -98,13 +100,19 @@ class _Pass:
         self.first = first
         self.p = Instructions(f, self.words, lanes)
         self.names: dict[int, str] = {}
+        self.masks: dict[tuple[int, int], str] = {}
+        self.blocks: dict[tuple[int, ...], list[str]] = {}
         self.starts: dict[tuple[str, int], str] = {}
 
     def run(self, indices: Sequence[int]) -> None:
         words, names, slots = self.words, self.names, self.layout.slots
         for index in indices:
             word = words[index]
-            operands = [names.get(arg) or self.fetch(arg) for arg in word.args]
+            if word.op == "select" and word.bits >= 32 and word.args[0] not in names:
+                operands = [self.wide_mask(word.args[0], word.bits)]
+                operands += [names.get(arg) or self.fetch(arg) for arg in word.args[1:]]
+            else:
+                operands = [names.get(arg) or self.fetch(arg) for arg in word.args]
             if not word.bits:
                 self.effect(word, *operands)
                 continue
@@ -114,19 +122,29 @@ class _Pass:
 
     def compute(self, word: Word, operands: Sequence[str]) -> str:
         if word.op == "input":
-            return self.load(self.field(word), word.bits)
+            return ports.read_field(self.f, *self.spread(word), word.bits)
+        if word.op == "read_row":
+            key = (*word.attr[:2], word.bits)
+            if key not in self.blocks:
+                self.blocks[key] = ports.read_rows(self.f, *self.spread(word), word.bits)
+            unit: str = self.blocks[key][word.attr[2]]
+            return unit
         if word.op == "load":
             return self.load(self.row(word.attr, operands[0]), word.bits)
         if word.op == "table":
-            index = self.f.let(f"zext i32 {operands[0]} to i64")
+            index = self.p.resize(operands[0], 32, 64)
             item = self.f.at(self.context.tables[word.attr], index, f"i{word.bits}")
             return self.load(item, word.bits)
         return self.p.compute(word, operands)
 
     def effect(self, word: Word, *operands: str) -> None:
         layout, bits = self.layout, self.words[word.args[-1]].bits
+        if word.op == "write_row":
+            return ports.write_rows(self.f, operands, *self.spread(word), bits)
         if word.op == "output":
-            pointer = self.field(word)
+            pointer, size, lanes = self.spread(word)
+            if lanes > 1 and 8 * size != bits:
+                return ports.write_field(self.f, operands[0], pointer, size, lanes, bits)
         elif word.op == "commit":
             pointer = self.element("%state", layout.registers[word.attr], bits)
         elif word.op == "store":
@@ -144,11 +162,24 @@ class _Pass:
             name = f.i64("add", "%lane", self.first)
             if self.lanes > 1:
                 steps = ", ".join(f"i64 {k}" for k in range(self.lanes))
-                name = f.let(f"add {p.types[64]} {splat(f, name, 64, self.lanes)}, <{steps}>")
+                name = f.let(f"add {p.types[64]} {ports.splat(f, name, 64, self.lanes)}, <{steps}>")
         else:
             name = self.load(self.address(index), word.bits)
         self.names[index] = name
         return name
+
+    def wide_mask(self, index: int, bits: int) -> str:
+        """Fetches a bit for a choice between wide lanes, which looks only at each one's top bit."""
+        if self.lanes == 1 or self.context.vector_bits != 256:
+            return self.fetch(index)
+        if (index, bits) not in self.masks:
+            f, kind = self.f, self.p.types[bits]
+            # The bits past this pass's lanes are shifted out. The workspace has room for them.
+            packed = ports.splat(f, f.load(self.address(index), f"i{bits}"), bits, self.lanes)
+            steps = ", ".join(f"i{bits} {bits - 1 - k}" for k in range(self.lanes))
+            moved = f.let(f"shl {kind} {packed}, <{steps}>")
+            self.masks[index, bits] = self.p.immediate("icmp slt", bits, moved, 0)
+        return self.masks[index, bits]
 
     def address(self, index: int) -> str:
         word = self.words[index]
@@ -172,10 +203,14 @@ class _Pass:
         port = _port(word, self.context)
         return self.element(self.rows[port], word.attr[1], 8 * self.context.row_sizes[port])
 
+    def spread(self, word: Word) -> tuple[str, int, int]:
+        """Where a port's field starts, the distance between lanes, and how many there are."""
+        return self.field(word), self.context.row_sizes[_port(word, self.context)], self.lanes
+
     def row(self, memory: int, index: str) -> str:
         bits = self.context.circuit.memories[memory].bits
         start = self.element("%state", self.layout.memories[memory], bits)
-        row = self.f.let(f"zext i32 {index} to i64")
+        row = self.p.resize(index, 32, 64)
         return self.f.at(start, row, f"[{self.layout.bytes(bits)} x i8]")
 
     def load(self, pointer: str, bits: int) -> str:
@@ -197,6 +232,18 @@ class _Pass:
             packed = f"i{self.lanes}"
             f.store(f.let(f"bitcast {self.p.types[1]} {value} to {packed}"), pointer, packed)
 
+    def access(self, indices: Sequence[int]) -> None:
+        for index in indices:
+            word = self.words[index]
+            if word.op == "table":
+                rows = self.context.tables[word.attr]
+            else:
+                memory = word.attr if word.op == "load" else word.attr[0]
+                rows = self.f.at("%state", self.layout.memories[memory])
+            values = self.address(index if word.bits else word.args[1])
+            pointers = f"ptr {values}, ptr {rows}, ptr {self.address(word.args[0])}"
+            self.f.do(f"call void @{Access.of(word, self.words).symbol}({pointers}, i64 %count)")
+
     def call(self, indices: Sequence[int]) -> None:
         """Calls a function on the lanes in use, and on no others."""
         f, layout = self.f, self.layout
@@ -213,7 +260,7 @@ class _Pass:
         targets = iter([kept.get(k) for k in range(sum(p.elements for p in callee.outputs))])
         offset, pointers, copies_back = layout.arguments, [], []
 
-        def spread(p: Parameter, array: str) -> Iterator[tuple[str, str]]:
+        def elements(p: Parameter, array: str) -> Iterator[tuple[str, str]]:
             size = f.i64("mul", "%count", p.bits // 8) if layout.tile > 1 else str(p.bits // 8)
             return ((f.at(array, f.i64("mul", size, k)), size) for k in range(p.elements))
 
@@ -226,7 +273,7 @@ class _Pass:
                 pointers.append(places[0] or array)
                 continue
             pointers.append(array)
-            for place, (element, size) in zip(places, spread(p, array)):
+            for place, (element, size) in zip(places, elements(p, array)):
                 if place and is_input:
                     f.copy(element, place, size)
                 elif place:
@@ -266,10 +313,3 @@ class _SlicedPass(_Pass):
 
     def store(self, value: str, pointer: str, bits: int) -> None:
         self.f.store(value, pointer, self.type)
-
-
-def splat(f: Code, value: str, bits: int, lanes: int) -> str:
-    """A vector with the value in every lane."""
-    kind = f"<{lanes} x i{bits}>"
-    one = f.let(f"insertelement {kind} poison, i{bits} {value}, i32 0")
-    return f.let(f"shufflevector {kind} {one}, {kind} poison, <{lanes} x i32> zeroinitializer")

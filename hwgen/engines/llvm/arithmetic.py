@@ -53,8 +53,7 @@ class Arithmetic(Limbs):
 
     def call(self, callee: Callee, args: Sequence[int]) -> list[int]:
         """A word for each element of each output."""
-        stored = tuple(self.copy(a) if self.list[a].op in ("const", "lane") else a for a in args)
-        call = self.make("call", 0, stored, callee)
+        call = self.make("call", 0, tuple(map(self.stored, args)), callee)
         sizes = [p.bits for p in callee.outputs for _ in range(p.elements)]
         return [self.make("result", bits, (call,), k) for k, bits in enumerate(sizes)]
 
@@ -63,7 +62,10 @@ class Arithmetic(Limbs):
         inside = self.is_below(index, depth)
         if enable is not None:
             inside = self.binary("and", inside, enable)
-        return self.select(inside, self.word(index, 32), self.const(outside, 32))
+        most = depth - 1 if self.constants.get(inside) else outside
+        bits = max(word_bits(most.bit_length()), 8)
+        chosen = self.select(inside, self.word(index, bits), self.const(outside, bits))
+        return self.resize(self.stored(chosen), 32)
 
     def is_below(self, index: Value, limit: int) -> int:
         """A bit: whether 0 <= index < limit."""

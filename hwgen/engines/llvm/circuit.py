@@ -23,11 +23,11 @@ Arguments come before their users. The last words are each `store`, then each `c
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hwgen.engines.llvm.words import Word
+from hwgen.engines.llvm.words import Word, Words
 from hwgen.ir import Function, Node, Parameter
 
 
@@ -136,3 +136,24 @@ def prune(
         tuple(memories[old] for old in read),
         tuple(requirements),
     )
+
+
+def rebuild(
+    circuit: Circuit,
+    b: Words,
+    rule: Callable[[int, Word], int | None],
+    registers: Sequence[Register] | None = None,
+) -> Circuit:
+    """Makes a circuit again in `b`, word by word, and prunes it.
+
+    `rule` sees each word's index, and the word with its arguments already made. It returns a word
+    that stands for it, or None to keep it.
+    """
+    new: list[int] = []
+    for index, (op, bits, args, attr) in enumerate(circuit.words):
+        word = Word(op, bits, tuple([new[arg] for arg in args]), attr)
+        made = rule(index, word)
+        if made is None:
+            made = b.const(attr, bits) if op == "const" else b.make(*word)
+        new.append(made)
+    return prune(b.list, registers or circuit.registers, circuit.memories, circuit.requirements)

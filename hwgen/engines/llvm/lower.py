@@ -93,15 +93,15 @@ class _Lowering:
             self.registers.append(Register(bits, node.attr >> 64 * k & ones(bits)))
         return _typed(words, node)
 
-    def stored(self, value: Value, node: Node, bits: int = 0) -> list[int]:
+    def held(self, value: Value, node: Node, bits: int = 0) -> list[int]:
         """The clean words of a value, as a register or memory holds it."""
-        held = self.b.cast(value, node.width, node.signed)
-        return self.b.parts(held, node.width, bits, extend=True)
+        wrapped = self.b.cast(value, node.width, node.signed)
+        return self.b.parts(wrapped, node.width, bits, extend=True)
 
     def commits(self, node: Node, present: Value) -> Iterator[Word]:
         b = self.b
         value, *controls = (self.values[arg] for arg in node.args)
-        for old, new in zip(present.words, self.stored(value, node)):
+        for old, new in zip(present.words, self.held(value, node)):
             register = b.list[old].attr
             if controls:
                 enable, reset = (b.bit_of(control, 0) for control in controls)
@@ -133,8 +133,8 @@ class _Lowering:
         for port, (address, data, enable) in enumerate(zip(ports[::3], ports[1::3], ports[2::3])):
             writing = b.binary("and", b.bit_of(enable, 0), b.invert(b.bit_of(reset, 0)))
             place = b.place(address, depth, depth + 1, writing)
-            for limb, word in zip(limbs, self.stored(data, node, self.memories[limbs[0]].bits)):
-                yield Word("store", 0, (place, word), (limb, port))
+            for limb, word in zip(limbs, self.held(data, node, self.memories[limbs[0]].bits)):
+                yield Word("store", 0, (place, b.stored(word)), (limb, port))
 
     def require(self, node: Node) -> None:
         b = self.b

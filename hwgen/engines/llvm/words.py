@@ -171,6 +171,10 @@ class Words:
             return self.resize(word.args[0], bits, word.op == "sext")
         return self.make(op, bits, (a,))
 
+    def stored(self, a: int) -> int:
+        """The same value in a word that has an address."""
+        return self.copy(a) if self.list[a].op in ("const", "lane") else a
+
     def copy(self, a: int) -> int:
         """The same value in a word of its own."""
         return self.make("copy", self.list[a].bits, (a,))
