@@ -1,1 +1,42 @@
 """Design elements, written only with the public language."""
+
+from hwgen.lib.crc import Crc
+from hwgen.lib.dsp import DSP48E1, SB_MAC16
+from hwgen.lib.fir import Fir
+from hwgen.lib.floats import (
+    FloatAdd,
+    FloatCompare,
+    FloatConvert,
+    FloatDiv,
+    FloatFma,
+    FloatMul,
+    FloatSqrt,
+    FloatSub,
+)
+from hwgen.lib.function import Function
+from hwgen.lib.gemm import Gemm
+from hwgen.lib.matmul import ConstMatMul, ConstMul
+from hwgen.lib.multiply import Multiply
+from hwgen.lib.streams import Fifo, SkidBuffer
+
+__all__ = [
+    "DSP48E1",
+    "SB_MAC16",
+    "ConstMatMul",
+    "ConstMul",
+    "Crc",
+    "Fifo",
+    "Fir",
+    "FloatAdd",
+    "FloatCompare",
+    "FloatConvert",
+    "FloatDiv",
+    "FloatFma",
+    "FloatMul",
+    "FloatSqrt",
+    "FloatSub",
+    "Function",
+    "Gemm",
+    "Multiply",
+    "SkidBuffer",
+]

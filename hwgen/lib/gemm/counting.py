@@ -1,0 +1,31 @@
+"""Counters that nest as loops do."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from hwgen.lang import Bit, Reg, Signal, UInt, mux, when
+
+
+class Count(NamedTuple):
+    value: Signal
+    last: Signal
+    """Whether the value is the greatest."""
+    done: Signal
+    """Whether it steps from there back to 0, which is the step of the loop around it."""
+
+
+def count(length: int, step: Signal, restart: Any = 0) -> Count:
+    """Counts steps from 0 to `length - 1`, round and round. A step with `restart` goes to 0."""
+    value = Reg(UInt((length - 1).bit_length()))
+    last = value == length - 1
+    with when(step):
+        value.drive(mux(last | restart, 0, value + 1).wrap(value.type))
+    return Count(value, last, step & last)
+
+
+def flag(raise_: Signal, lower: Signal) -> Signal:
+    """A bit that is 1 from the cycle after `raise_` to that of `lower`."""
+    state = Reg(Bit)
+    state.drive(raise_ | state & ~lower)
+    return state

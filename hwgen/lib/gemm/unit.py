@@ -1,0 +1,250 @@
+"""The Gemm element: its reference, a systolic array and a single multiplier."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any
+
+from hwgen.errors import DesignError
+from hwgen.lang import (
+    FP32,
+    Array,
+    Bit,
+    Float,
+    Input,
+    Memory,
+    Output,
+    Reg,
+    Signal,
+    SInt,
+    Stream,
+    UInt,
+    Wire,
+    array,
+    delay,
+    implementation,
+    instance,
+    module,
+    mux,
+    reference,
+    when,
+)
+from hwgen.lib.coefficients import ends, integer_type
+from hwgen.lib.gemm.cell import GemmCell, accumulate, command_type, multiply
+from hwgen.lib.gemm.counting import count, flag
+from hwgen.lib.streams import Fifo, SkidBuffer
+
+
+@module
+class Gemm:
+    """C = A @ B, for one pair of matrices after another. A is m by k, and B is k by n.
+
+    Each matrix streams row by row, `columns` elements a transfer, and a row starts a new transfer.
+    An element of C is summed from zero in the order of k, which matters for floats.
+    """
+
+    m: int
+    k: int
+    n: int
+    type: UInt | SInt | Float = SInt(8)
+    accumulator: UInt | SInt | Float | None = None
+    rows: int = 4
+    columns: int = 4
+
+    a = Input(lambda p: Stream(Array(p.type, p.columns)))
+    b = Input(lambda p: Stream(Array(p.type, p.columns)))
+    c = Output(lambda p: Stream(Array(p._sum_type, p.columns), last=True))
+
+    def __post_init__(self) -> None:
+        for name in ("m", "k", "n", "rows", "columns"):
+            if not isinstance(size := getattr(self, name), Integral) or int(size) < 1:
+                raise DesignError(f"Gemm's {name} must be an int of 1 or more, not {size!r}")
+            object.__setattr__(self, name, int(size))
+        if not isinstance(self.type, UInt | SInt | Float):
+            raise DesignError(f"Gemm takes a UInt, SInt or Float type, not {self.type!r}")
+        if isinstance(self.type, Float):
+            fits = isinstance(self._sum_type, Float)
+        else:
+            least, greatest = self._sum_range()
+            fits = isinstance(self._sum_type, UInt | SInt) and (
+                ends(self._sum_type)[0] <= least and greatest <= ends(self._sum_type)[1]
+            )
+        if not fits:
+            raise DesignError(
+                f"the accumulator {self.accumulator} cannot sum {self.k} products of {self.type}",
+                hint=f"leave it out to get {self._default_sum_type()}",
+            )
+
+    @reference
+    def definition(self) -> None:
+        """Holds B and a row of A, and gives a transfer of C in one cycle."""
+        tile, a, b, loaded = self._hold_operands()
+        totals = [self._sum_type.const(0)] * self.columns
+        for i in range(self.k):
+            x, ys = a[i // self.columns][i % self.columns], b[i * self._tiles + tile]
+            totals = [accumulate(t, multiply(x, y, self._sum_type)) for t, y in zip(totals, ys)]
+        self.c.data.drive(totals)
+        self.c.valid.drive(loaded)
+
+    @implementation
+    def systolic(self) -> None:
+        """`rows` by `columns` cells work through A in strips, and for each strip through all of B.
+
+        A cell keeps a sum for each tile of the strip, so B is used in the order that it comes.
+        """
+        step = Wire(Bit)
+        tile = count(self._tiles, step)
+        index = count(self.k, tile.done)
+        element = count(self.columns, tile.done, restart=index.last)
+        strip = count(self._strips, index.done)
+
+        drained = Wire(Bit)
+        results_wait = flag(index.done, drained)
+        words, offered = self._split_rows(tile.done & (element.last | index.last), strip.last)
+        able = offered & ~(index.last & results_wait)
+        b_is_new = strip.value == 0
+        self.b.ready.drive(able & b_is_new)
+        step.drive(able & (self.b.valid | ~b_is_new))
+
+        command = command_type(self._tiles)(
+            valid=step, first=index.value == 0, last=index.last, tile=tile.value
+        )
+        address = Wire(tile.value.type)
+        west = delay([word[element.value] for word in words])
+        results = self._cells(west, self._replay_b(step, b_is_new), delay(command), address)
+        finished = delay(index.done, self.rows + self.columns)
+        self._drain(results, address, finished, drained)
+
+    @implementation
+    def serial(self) -> None:
+        """One multiplier, which is given its operands by block RAMs a cycle later."""
+        tile, a, b, loaded = self._hold_operands()
+        sent = self.c.valid & self.c.ready
+        step = Wire(Bit)
+        index = count(self.k, step)
+        element = count(self.columns, step, restart=index.last)
+        word = count(self._words, element.done | index.done)
+        column = count(self.columns, index.done)
+        step.drive(loaded & ~flag(column.done, sent))
+        b_row = Reg(UInt(len(b).bit_length()))
+        with when(step):
+            b_row.drive(mux(index.last, 0, b_row + self._tiles).wrap(b_row.type))
+
+        x, place = delay(a[word.value])[delay(element.value)], delay(column.value)
+        product = multiply(x, delay(b[b_row + tile])[place], self._sum_type)
+        totals = Reg(self.c.data.type)
+        so_far = mux(delay(index.value == 0), self._sum_type.const(0), totals[place])
+        with when(delay(step)):
+            totals[place].drive(accumulate(so_far, product))
+        self.c.data.drive(totals)
+        self.c.valid.drive(flag(delay(column.done), sent))
+
+    def _hold_operands(self) -> tuple[Signal, Memory, Memory, Signal]:
+        """Which transfer of its row C is at, a row of A, all of B, and whether both are in."""
+        tile = count(self._tiles, self.c.valid & self.c.ready)
+        row = count(self.m, tile.done)
+        self.c.last.drive(tile.last & row.last)
+        a, a_loaded = _hold(self.a, self._words, until=tile.done)
+        b, b_loaded = _hold(self.b, self.k * self._tiles, until=row.done)
+        return tile.value, a, b, a_loaded & b_loaded
+
+    def _split_rows(self, take: Signal, last_strip: Signal) -> tuple[list[Signal], Signal]:
+        """Deals A to a queue for each row of cells. Gives their heads, and whether all have one."""
+        word = count(self._words, self.a.valid & self.a.ready)
+        row = count(self.m, word.done)
+        turn = count(self.rows, word.done, restart=row.last)
+        # There is room for the next strip to come in while this one is used.
+        queue = Fifo(type=self.a.data.type, depth=2 * self._words)
+        heads, room, offered = [], [], []
+        for i in range(self.rows):
+            dealt = Wire(self.a.type)
+            dealt.data.drive(self.a.data)
+            dealt.valid.drive(self.a.valid & (turn.value == i))
+            head = instance(queue, f"row_{i}", s_axis=dealt).m_axis
+            idle = last_strip & (i > (self.m - 1) % self.rows)
+            head.ready.drive(take & ~idle)
+            heads.append(head.data)
+            room.append(dealt.ready)
+            offered.append(head.valid | idle)
+        self.a.ready.drive(array(room)[turn.value])
+        return heads, array(offered).all()
+
+    def _replay_b(self, step: Signal, is_new: Signal) -> Signal:
+        """Each word of B a cycle late: from its stream for the first strip, then from memory."""
+        if self._strips == 1:
+            return delay(self.b.data)  # type: ignore[no-any-return]
+        b = Memory(self.b.data.type, self.k * self._tiles)
+        address = count(len(b), step).value
+        with when(step & is_new):
+            b.write(address, self.b.data)
+        return mux(delay(is_new), delay(self.b.data), delay(b[address]))
+
+    def _cells(self, west: Signal, north: Signal, command: Signal, address: Signal) -> Signal:
+        """The array, fed on a slant. Gives each cell's result for the tile at `address`."""
+        cell = GemmCell(type=self.type, accumulator=self._sum_type, tiles=self._tiles)
+        diagonals = [delay(command)]
+        for _ in range(self.rows + self.columns - 2):
+            diagonals.append(delay(diagonals[-1]))
+        bs = [delay(b, j) for j, b in enumerate(north)]
+        results: list[Signal] = []
+        for i in range(self.rows):
+            a = delay(west[i], i)
+            for j in range(self.columns):
+                inputs = {"a": a, "b": bs[j], "command": diagonals[i + j], "address": address}
+                placed = instance(cell, f"cell_{i}_{j}", **inputs)
+                a, bs[j] = placed.east, placed.south
+                results.append(placed.result)
+        return array(results).reshape(self.rows, self.columns)
+
+    def _drain(self, results: Signal, address: Signal, finished: Signal, drained: Signal) -> None:
+        """Sends a strip of C, row by row, once the last cell has finished it."""
+        out = Wire(self.c.type)
+        tile = count(self._tiles, out.valid & out.ready)
+        row = count(self.m, tile.done)
+        turn = count(self.rows, tile.done, restart=row.last)
+        address.drive(tile.value)
+        drained.drive(turn.done | row.done)
+        out.data.drive(results[turn.value])
+        out.valid.drive(flag(finished, drained))
+        out.last.drive(tile.last & row.last)
+        self.c.drive(instance(SkidBuffer(type=out.data.type, last=True), s_axis=out).m_axis)
+
+    @property
+    def _words(self) -> int:
+        """The transfers in a row of A."""
+        return -(-self.k // self.columns)
+
+    @property
+    def _tiles(self) -> int:
+        """The transfers in a row of B or C."""
+        return -(-self.n // self.columns)
+
+    @property
+    def _strips(self) -> int:
+        return -(-self.m // self.rows)
+
+    @property
+    def _sum_type(self) -> Any:
+        return self._default_sum_type() if self.accumulator is None else self.accumulator
+
+    def _default_sum_type(self) -> UInt | SInt | Float:
+        if isinstance(self.type, Float):
+            return self.type if self.type.width > FP32.width else FP32
+        return integer_type(*self._sum_range())
+
+    def _sum_range(self) -> tuple[int, int]:
+        assert not isinstance(self.type, Float)
+        lo, hi = ends(self.type)
+        return self.k * lo * hi, self.k * max(lo * lo, hi * hi)
+
+
+def _hold(stream: Signal, length: int, until: Signal) -> tuple[Memory, Signal]:
+    """Takes that many transfers into a memory. Gives it, and whether they are all there."""
+    words = Memory(stream.data.type, length)
+    taken = stream.valid & stream.ready
+    address = count(length, taken)
+    with when(taken):
+        words.write(address.value, stream.data)
+    loaded = flag(address.done, until)
+    stream.ready.drive(~loaded)
+    return words, loaded

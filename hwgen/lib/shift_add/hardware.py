@@ -1,0 +1,38 @@
+"""Building a graph of adders from signals."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from hwgen.lang import Signal
+from hwgen.lib.coefficients import sum_type
+from hwgen.lib.shift_add.graph import Term
+from hwgen.lib.shift_add.planning import Matrix, plan
+
+
+def shift_add(matrix: Matrix, inputs: Iterable[Signal]) -> list[Any]:
+    """`matrix @ inputs` with no multiplier, for integer or fixed-point inputs of one type."""
+    graph = plan(matrix)
+    values = list(inputs)
+    type = values[0].type
+    forms = [Counter({index: 1}) for index in range(graph.inputs)]
+    """Each node as a multiple of each input."""
+
+    def shifted(term: Term) -> Signal:
+        return values[term.node] * abs(term.scale)
+
+    for a, b in graph.adders.values():
+        form: Counter[int] = Counter()
+        for node, scale in (a, b):
+            form.update({index: scale * c for index, c in forms[node].items()})
+        value = shifted(a) + shifted(b) if b.scale > 0 else shifted(a) - shifted(b)
+        # Interval arithmetic takes 8x - x to reach 9x.
+        needed = sum_type([form.values()], type)
+        values.append(value.wrap(needed) if needed.width < value.type.width else value)
+        forms.append(form)
+    return [
+        0 if term is None else shifted(term) if term.scale > 0 else -values[term.node] * -term.scale
+        for term in graph.outputs
+    ]

@@ -1,0 +1,84 @@
+"""Finding a small graph of adders for a matrix of integers."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from math import ceil
+
+import numpy as np
+
+from hwgen.lib.shift_add.differences import take_differences
+from hwgen.lib.shift_add.digits import weight
+from hwgen.lib.shift_add.graph import Graph, Term
+from hwgen.lib.shift_add.multiples import multiples
+from hwgen.lib.shift_add.sharing import share
+
+Matrix = tuple[tuple[int, ...], ...]
+
+# The searches take more than linear time, so a large matrix is cut into blocks.
+_BLOCK_ROWS = 64
+_BLOCK_DIGITS = 3600
+_ROW_DIGITS = 200
+_MULTIPLES = 256
+_MULTIPLE_BITS = 24
+
+_TRIES = ((4, 1), (0, 0), (3, 2), (3, 3))
+"""The least gain and the most levels of differences. They hide a DCT's butterflies, so one try
+takes none."""
+_SMALL_DIGITS = 400
+"""Only a small block gets more than two tries: it is quick, and its results vary most."""
+
+
+@lru_cache(maxsize=32)
+def plan(matrix: Matrix) -> Graph:
+    """A graph whose outputs are `matrix @ inputs`. A matrix always gets the same one."""
+    graph = Graph(len(matrix[0]))
+    for top, bottom in _cuts(len(matrix), _MULTIPLES if _is_one_column(matrix) else _BLOCK_ROWS):
+        band = matrix[top:bottom]
+        digits = _digits(band)
+        blocks = max(digits / _BLOCK_DIGITS, digits / len(band) / _ROW_DIGITS, 1)
+        parts = [
+            graph.include(_block(tuple(row[left:right] for row in band)), range(left, right))
+            for left, right in _cuts(graph.inputs, ceil(graph.inputs / ceil(blocks)))
+        ]
+        graph.outputs += [graph.sum(terms) for terms in zip(*parts)]
+    graph.settle_signs()
+    return graph
+
+
+def _cuts(length: int, most: int) -> list[tuple[int, int]]:
+    """Ranges of about equal length."""
+    count = ceil(length / most)
+    return [(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+def _digits(matrix: Matrix) -> int:
+    return sum(weight(entry) for row in matrix for entry in row)
+
+
+def _is_one_column(matrix: Matrix) -> bool:
+    return all(len(row) == 1 and row[0].bit_length() <= _MULTIPLE_BITS for row in matrix)
+
+
+def _block(matrix: Matrix) -> Graph:
+    if _is_one_column(matrix):
+        return multiples([row[0] for row in matrix])
+    tries = len(_TRIES) if _digits(matrix) <= _SMALL_DIGITS else 2
+    return min((_attempt(matrix, seed) for seed in range(tries)), key=lambda graph: graph.cost)
+
+
+def _attempt(matrix: Matrix, seed: int) -> Graph:
+    """Differences of columns are made up before the rest of the product, and of rows after."""
+    random = np.random.default_rng(seed)
+    rest, steps = take_differences(matrix, *_TRIES[seed], random)
+    graph = Graph(len(matrix[0]))
+    nodes = list(range(graph.inputs))
+    for of_columns, reduced, other, scale in steps:
+        if of_columns:
+            nodes[other] = graph.add(Term(nodes[other], 1), Term(nodes[reduced], scale))
+    sums = graph.outputs = share(graph, nodes, rest, random)
+    for of_columns, reduced, other, scale in reversed(steps):
+        if not of_columns and (term := sums[other]):
+            sums[reduced] = graph.sum([sums[reduced], term.times(scale)])
+    graph.settle_signs()
+    return graph
