@@ -7,7 +7,7 @@ from dataclasses import replace
 from heapq import heappop, heappush
 
 from hwgen.ir import Netlist, Node, ops, wrap
-from hwgen.passes.pruning import roots
+from hwgen.passes.pruning import make_node, roots
 
 _ALL = 1 << 62
 _NARROWABLE = frozenset(op for op in ops.OPS.values() if op.modular) | {
@@ -18,6 +18,8 @@ _NARROWABLE = frozenset(op for op in ops.OPS.values() if op.modular) | {
 def narrow(netlist: Netlist) -> Netlist:
     """Cuts each node to the low bits that its users need. One that nobody needs becomes zero."""
     nodes = netlist.nodes
+    widths = [node.width for node in nodes]
+    fixed = [node.op not in _NARROWABLE for node in nodes]
     needed = [-1] * len(nodes)
     signs = [False] * len(nodes)  # a cut node takes its user's sign, which saves a cast
     for root in roots(netlist):
@@ -25,12 +27,12 @@ def narrow(netlist: Netlist) -> Netlist:
     again: list[int] = []
 
     def visit(index: int, passed: int) -> None:
-        node = nodes[index]
-        sign = signs[index] if needed[index] < node.width else node.signed
-        for arg, bits in zip(node.args, _demands(nodes, node, needed[index])):
-            used = nodes[arg]
-            if bits > used.width or used.op not in _NARROWABLE:
-                bits = used.width
+        node, wanted = nodes[index], needed[index]
+        sign = signs[index] if wanted < node.width else node.signed
+        demands = (wanted, wanted) if node.op.modular else _demands(nodes, node, wanted)
+        for arg, bits in zip(node.args, demands):
+            if bits > widths[arg] or fixed[arg]:
+                bits = widths[arg]
             elif bits <= 0:
                 continue
             if bits > needed[arg]:
@@ -53,21 +55,21 @@ def narrow(netlist: Netlist) -> Netlist:
 
     zero = Node(ops.CONST, 1, attr=0)
     cut = list(nodes)
-    for index, (op, width, _, args, attr, name, where) in enumerate(nodes):
-        bits, signed = needed[index], signs[index]
+    for index, bits in enumerate(needed):
         if bits < 0:
             cut[index] = zero
-        elif bits < width:
-            attr = wrap(attr, bits, signed) if op is ops.REG or op is ops.STAGE else attr
-            cut[index] = Node(op, bits, signed, args, attr, name, where)
+        elif bits < widths[index]:
+            op, _, _, args, attr, name, where = nodes[index]
+            attr = wrap(attr, bits, signs[index]) if op is ops.REG or op is ops.STAGE else attr
+            cut[index] = make_node((op, bits, signs[index], args, attr, name, where))
     return replace(netlist, nodes=tuple(cut))
 
 
 def _demands(nodes: Sequence[Node], node: Node, bits: int) -> Sequence[int]:
     """How many low bits of each argument give that many of the node."""
     op = node.op
-    if op.modular or op is ops.STAGE:
-        return bits, bits
+    if op is ops.STAGE:
+        return (bits,)
     if op is ops.SLICE:
         return (node.attr + bits,)
     if op is ops.MUX or op is ops.SELECT:

@@ -10,6 +10,7 @@ from hwgen.errors import DesignError
 from hwgen.ir import Netlist, Node, ops
 from hwgen.ir.builder import LOOP_BREAKERS
 from hwgen.passes.graph import components, describe_path, is_loop, loop_through
+from hwgen.passes.pruning import keep
 from hwgen.passes.untangle import untangle
 
 
@@ -28,27 +29,20 @@ def order(netlist: Netlist) -> Netlist:
             hint="break it with a Reg or delay",
             where=where or netlist.where,
         )
-    new = [0] * len(nodes)
-    ordered: list[Node] = []
-    late = []
-    for index in sequence:
-        op, width, signed, args, attr, name, where = node = nodes[index]
-        if op is ops.WIRE:
-            driver = ordered[new[args[0]]]
-            nameable = not (driver.name or driver.op in (ops.INPUT, ops.CONST, ops.RESET))
-            if (nameable or not name) and node.span.holds(driver.span):
-                new[index] = new[args[0]]
-                ordered[new[index]] = driver._replace(name=name) if name else driver
-                continue
-            op, attr = ops.SLICE, 0
-        new[index] = len(ordered)
-        if op in LOOP_BREAKERS:
-            late.append(index)
-        ordered.append(Node(op, width, signed, tuple([new[a] for a in args]), attr, name, where))
-    for index in late:
-        args = tuple([new[arg] for arg in nodes[index].args])
-        ordered[new[index]] = ordered[new[index]]._replace(args=args)
-    return replace(netlist, nodes=tuple(ordered), results=tuple(new[r] for r in netlist.results))
+    ordered = list(nodes)
+    same: dict[int, int] = {}
+    for index in [i for i in sequence if nodes[i].op is ops.WIRE]:
+        wire = nodes[index]
+        source = same.get(wire.args[0], wire.args[0])
+        driver = ordered[source]
+        nameable = not (driver.name or driver.op in (ops.INPUT, ops.CONST, ops.RESET))
+        if (nameable or not wire.name) and wire.span.holds(driver.span):
+            same[index] = source
+            ordered[source] = driver._replace(name=wire.name) if wire.name else driver
+        else:
+            ordered[index] = wire._replace(op=ops.SLICE, attr=0)
+    kept = [index for index in sequence if index not in same]
+    return keep(replace(netlist, nodes=tuple(ordered)), kept, same)
 
 
 def _sequence(nodes: Sequence[Node]) -> tuple[list[int], list[list[int]]]:

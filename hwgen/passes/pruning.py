@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate, compress
+from functools import partial
+from itertools import compress
+from typing import Any
 
 from hwgen.ir import Netlist, Node, ops
+
+make_node: Callable[[tuple[Any, ...]], Node] = partial(tuple.__new__, Node)
+"""A node from all of its fields, in a third of the time that `Node(...)` takes."""
+_EFFECTS = frozenset({ops.REQUIRE, ops.INSTANCE})
 
 
 def roots(netlist: Netlist) -> list[int]:
     """The nodes that matter in themselves."""
-    effects = (ops.REQUIRE, ops.INSTANCE)
-    return [*netlist.results, *(i for i, node in enumerate(netlist.nodes) if node.op in effects)]
+    return [*netlist.results, *[i for i, node in enumerate(netlist.nodes) if node.op in _EFFECTS]]
 
 
-def prune(netlist: Netlist) -> Netlist:
-    """Keeps what the outputs, the requirements and the instances depend on."""
+def liveness(netlist: Netlist) -> list[bool]:
+    """For each node, whether the outputs, the requirements or the instances depend on it."""
     nodes = netlist.nodes
     live = [False] * len(nodes)
     pending = roots(netlist)
@@ -24,11 +30,24 @@ def prune(netlist: Netlist) -> Netlist:
         if not live[index]:
             live[index] = True
             pending += nodes[index].args
-    if all(live):
-        return netlist
-    new = list(accumulate(live, initial=0))
-    kept = [
-        Node(op, width, signed, tuple([new[arg] for arg in args]), attr, name, where)
-        for op, width, signed, args, attr, name, where in compress(nodes, live)
+    return live
+
+
+def prune(netlist: Netlist) -> Netlist:
+    live = liveness(netlist)
+    return netlist if all(live) else keep(netlist, list(compress(range(len(live)), live)))
+
+
+def keep(netlist: Netlist, kept: Sequence[int], same: Mapping[int, int] | None = None) -> Netlist:
+    """Only these nodes, in this order. `same` gives the one that stands for a node left out."""
+    new = [0] * len(netlist.nodes)
+    for position, index in enumerate(kept):
+        new[index] = position
+    for index, other in (same or {}).items():
+        new[index] = new[other]
+    moved = new.__getitem__
+    nodes = [
+        make_node((op, width, signed, tuple(map(moved, args)), attr, name, where))
+        for op, width, signed, args, attr, name, where in map(netlist.nodes.__getitem__, kept)
     ]
-    return replace(netlist, nodes=tuple(kept), results=tuple(new[r] for r in netlist.results))
+    return replace(netlist, nodes=tuple(nodes), results=tuple(map(moved, netlist.results)))

@@ -9,7 +9,9 @@ from heapq import heapify, heappop, heappush
 from itertools import chain
 
 from hwgen.ir import Builder, Netlist, Node, ops
-from hwgen.passes.ordering import order
+from hwgen.ir.builder import LOOP_BREAKERS
+from hwgen.passes.folding import Folder
+from hwgen.passes.pruning import keep, liveness
 
 _FAMILY = {ops.ADD: ops.ADD, ops.SUB: ops.ADD, ops.AND: ops.AND, ops.OR: ops.OR, ops.XOR: ops.XOR}
 _LEVELS = {ops.SLICE: 0, ops.CONCAT: 0, ops.NOT: 0, ops.RESULT: 0, ops.MUL: 4}
@@ -23,7 +25,7 @@ Term = tuple[int, int, bool]
 
 
 def make_trees(netlist: Netlist) -> Netlist:
-    """Takes a netlist with no dead code, and leaves some."""
+    """Takes a folded netlist with no dead code, and gives one."""
     nodes = netlist.nodes
     uses = Counter(chain(netlist.results, chain.from_iterable(node.args for node in nodes)))
     candidates = {
@@ -35,19 +37,25 @@ def make_trees(netlist: Netlist) -> Netlist:
     }
     if not candidates:
         return netlist
-    b = Builder()
-    for node in nodes:
-        b.append(node)
+    b = Folder()
+    b.adopt(nodes)
     terms = _chains(b, candidates)
     arrival: list[int] = []
+    sequence: list[int] = []
+    same: dict[int, int] = {}
     for index, node in enumerate(nodes):
-        time = _arrival(node, index, arrival)
+        time, first = _arrival(node, index, arrival), len(b.nodes)
         if index in terms:
-            heap = [(arrival[term], term, negative) for term, negative in terms[index]]
+            heap = [(arrival[i], same.get(i, i), negative) for i, negative in terms[index]]
             if (sooner := _tree_arrival(heap)) < time:
-                time, b.nodes[index] = sooner, _tree(b, node, heap)
+                time, same[index] = sooner, b.append(_tree(b, node, heap))
+                b.nodes[index] = Node(ops.WIRE, node.width, node.signed, (same[index],))
+        sequence += range(first, len(b.nodes)) if index in same else (index,)
         arrival.append(time)
-    return netlist if len(b.nodes) == len(nodes) else order(replace(netlist, nodes=tuple(b.nodes)))
+    if not same:
+        return netlist
+    netlist = replace(netlist, nodes=tuple(b.nodes))
+    return keep(netlist, list(filter(liveness(netlist).__getitem__, sequence)), same)
 
 
 def _chains(b: Builder, candidates: set[int]) -> dict[int, list[tuple[int, bool]]]:
@@ -55,7 +63,7 @@ def _chains(b: Builder, candidates: set[int]) -> dict[int, list[tuple[int, bool]
     terms: dict[int, list[tuple[int, bool]]] = {}
     interior: set[int] = set()
     for root in range(len(b.nodes) - 1, -1, -1):
-        if root in interior or b.nodes[root].op not in _FAMILY:
+        if root in interior or candidates.isdisjoint(b.nodes[root].args):
             continue
         found, pending = [], [(root, False)]
         while pending:
@@ -85,9 +93,9 @@ def _keeps(b: Builder, node: Node, width: int) -> bool:
 def _arrival(node: Node, index: int, arrival: Sequence[int]) -> int:
     if not node.args:
         return -1 if node.op is ops.CONST else 0
-    if max(node.args) >= index:
+    if node.op in LOOP_BREAKERS and max(node.args) >= index:
         return _FEEDBACK
-    latest = max([arrival[arg] for arg in node.args])
+    latest = max(map(arrival.__getitem__, node.args))
     stages = node.attr.netlist.latency if node.op is ops.INSTANCE else node.op is ops.STAGE
     if stages or node.op is ops.REG:
         return (latest % _FEEDBACK // _STAGE + stages) * _STAGE
@@ -102,7 +110,7 @@ def _tree_arrival(terms: Sequence[Term]) -> int:
 
 
 def _tree(b: Builder, root: Node, heap: list[Term]) -> Node:
-    """Adds the tree's other nodes, and returns its last."""
+    """Adds the tree's other nodes, and returns its last, which is yet to be added."""
     heapify(heap)
     b.where = root.where
     while True:

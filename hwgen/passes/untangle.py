@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
+from functools import cache
 from itertools import accumulate
 
 from hwgen.ir import Node, ops
 
-_BIT_FOR_BIT = {ops.WIRE, ops.SLICE, ops.CONCAT, ops.AND, ops.OR, ops.XOR, ops.NOT, ops.MUX}
+_CHOICES = {ops.MUX, ops.SELECT}
+_BIT_FOR_BIT = {ops.WIRE, ops.SLICE, ops.CONCAT, ops.AND, ops.OR, ops.XOR, ops.NOT, *_CHOICES}
+_ZERO = Node(ops.CONST, 1, attr=0)
 
 
 class Fields:
@@ -30,9 +32,10 @@ class Fields:
 
 def untangle(original: Sequence[Node], looped: Collection[int]) -> tuple[Node, ...]:
     """Makes each use of a looped word depend on just the bits that it reads."""
-    nodes = list(original)
-    split = {index for index in looped if nodes[index].op in _BIT_FOR_BIT}
-    fields = lru_cache(maxsize=None)(lambda index: Fields(original[index]))
+    nodes = [*original, _ZERO]
+    wiring = {index: _as_wiring(nodes, index, len(original)) for index in looped}
+    split = {index: node for index, node in wiring.items() if node.op in _BIT_FOR_BIT}
+    fields = cache(lambda index: Fields(split[index]))
     pieces: dict[tuple[int, int, int], int] = {}
     pending: list[tuple[int, int, int]] = []
 
@@ -40,14 +43,16 @@ def untangle(original: Sequence[Node], looped: Collection[int]) -> tuple[Node, .
         key = index, low, width
         if key not in pieces:
             pieces[key] = len(nodes)
-            nodes.append(Node(ops.SLICE, width, False, (index,), low, None, original[index].where))
+            nodes.append(Node(ops.SLICE, width, False, (index,), low, None, nodes[index].where))
             if index in split:
                 pending.append(key)
         return pieces[key]
 
     def define(index: int, low: int, width: int) -> Node:
-        node = original[index]
+        node = split[index]
         made = Node(node.op, width, name=node.name, where=node.where)
+        if low >= node.width and not node.signed:
+            return _ZERO
         if low + width > node.width:
             start = min(low, node.width - 1)
             top = piece(index, start, node.width - start)
@@ -62,7 +67,7 @@ def untangle(original: Sequence[Node], looped: Collection[int]) -> tuple[Node, .
             )
         if node.op is ops.SLICE:
             return made._replace(op=ops.WIRE, args=(piece(node.args[0], low + node.attr, width),))
-        whole = node.args[: node.op is ops.MUX]
+        whole = node.args[: node.op in _CHOICES]
         return made._replace(
             args=(*whole, *(piece(a, low, width) for a in node.args[len(whole) :]))
         )
@@ -74,3 +79,14 @@ def untangle(original: Sequence[Node], looped: Collection[int]) -> tuple[Node, .
         key = pending.pop()
         nodes[pieces[key]] = define(*key)
     return tuple(nodes)
+
+
+def _as_wiring(nodes: Sequence[Node], index: int, zero: int) -> Node:
+    """The node, or if it shifts by a constant, the slice or concatenation that equals it."""
+    node = nodes[index]
+    if node.op not in (ops.SHL, ops.SHR) or nodes[node.args[1]].op is not ops.CONST:
+        return node
+    value, amount = node.args[0], nodes[node.args[1]].attr
+    if node.op is ops.SHR or not amount:
+        return node._replace(op=ops.SLICE, args=(value,), attr=amount)
+    return node._replace(op=ops.CONCAT, args=(value, zero), attr=(node.width, amount))
