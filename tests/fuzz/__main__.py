@@ -7,6 +7,7 @@ import tempfile
 from collections import Counter
 from itertools import islice
 
+from tests.cuda_standin.fixture import gpu_or_stand_in
 from tests.fuzz.cases import Batch, Case, clock_for
 from tests.fuzz.finding import finds, report, shrink
 from tests.fuzz.legs import DEFAULT, LEGS
@@ -40,10 +41,10 @@ def fuzz(options):
         batch = Batch([Case(generate(seed)) for seed in seeds], clock and float(clock))
         for name in options.legs:
             start, leg = cpu_seconds(), LEGS[name]
-            found = list(islice(finds(leg, batch), options.show - failures))
+            found = list(islice(finds(leg, batch), options.show))
             seconds[name] += cpu_seconds() - start
             agreed[name] += 0 if found else len(seeds)
-            for find in found:
+            for find in found[: max(options.show - failures, 0)]:
                 print(report(name, leg, shrink(leg, find, batch.clock_mhz), batch), flush=True)
             failures += len(found)
         done = seeds.stop - options.seed
@@ -58,6 +59,6 @@ def fuzz(options):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as cache:
+    with tempfile.TemporaryDirectory() as cache, gpu_or_stand_in():
         os.environ["HWGEN_CACHE"] = cache  # no build is used twice
         sys.exit(bool(fuzz(parse())))

@@ -17,7 +17,7 @@ class Find(NamedTuple):
 
 
 def finds(leg, batch):
-    """Each case that differs. An exception names no case, so that batch is halved until one does."""
+    """Each case that differs. After an exception, the batch is halved to find its cause."""
     try:
         observed = leg(batch)
     except Exception:

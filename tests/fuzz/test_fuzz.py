@@ -1,0 +1,44 @@
+"""A short run of the fuzzer, the designs that it has caught, and proof that it can catch one."""
+
+from functools import cache
+
+import pytest
+
+from hwgen.ir import ops
+from hwgen.passes import folding
+from tests.fuzz.cases import Batch, Case
+from tests.fuzz.finding import finds, report, shrink
+from tests.fuzz.legs import LEGS
+from tests.fuzz.modules import generate
+
+
+@cache
+def batch(designs):
+    return Batch([Case(generate(seed)) for seed in range(designs)])
+
+
+@pytest.mark.parametrize("name", LEGS)
+def test_random_designs_agree_with_python_ints(name, request):
+    if name.startswith("cuda"):
+        request.getfixturevalue("cuda_device")
+    leg, cases = LEGS[name], batch(60 if name.startswith(("cuda", "verilator")) else 200)
+    for find in finds(leg, cases):
+        pytest.fail(report(name, leg, find, cases), pytrace=False)
+
+
+def test_a_seed_always_gives_the_same_design():
+    assert str(generate(5)) == str(generate(5)) != str(generate(6))
+
+
+def test_a_planted_bug_is_found_shrunk_and_printed_as_a_script(monkeypatch):
+    leg, cases = LEGS["python-hardware"], Batch(batch(60).cases)
+    monkeypatch.setitem(folding._RULES, ops.MOD, lambda b, node: b.const(0))
+    found = next(find for find in finds(leg, cases) if not find.case.expected.failures)
+    small = shrink(leg, found)
+    assert " % " in str(small.case.source)
+    assert len(str(small.case.source)) < len(str(found.case.source))
+    script = compile(report("planted", leg, small, cases), "planted.py", "exec")
+    with pytest.raises(AssertionError):
+        exec(script, {"__name__": __name__})
+    monkeypatch.undo()
+    exec(script, {"__name__": __name__})
