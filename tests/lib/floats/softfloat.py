@@ -2,6 +2,7 @@
 
 import ctypes
 from functools import cache
+from itertools import permutations
 
 import numpy as np
 import softfloatpy
@@ -32,6 +33,15 @@ FUNCTIONS = {
 }
 PREFIXES = {FP16: "f16", BF16: "bf16", FP32: "f32", FP64: "f64"}
 PREFIXES |= {SInt(32): "i32", UInt(32): "ui32", SInt(64): "i64", UInt(64): "ui64"}
+CONVERSIONS = [*permutations([FP16, FP32, FP64], 2), (FP32, BF16), (BF16, FP32)]
+for pair in [
+    (FP16, UInt(64)),
+    (FP16, SInt(32)),
+    (FP32, SInt(32)),
+    (FP32, UInt(32)),
+    (FP64, SInt(64)),
+]:
+    CONVERSIONS += [pair, pair[::-1]]
 
 # softfloatpy's extension exports SoftFloat's C functions. Each takes and returns its scalars in
 # integer registers, so one loop calls them all, far faster than through Python objects.
