@@ -31,6 +31,7 @@ from hwgen.lang.ports import streams_of
 from hwgen.passes.balancing import without_stages
 from hwgen.passes.gating import gate
 from hwgen.passes.graph import feedback
+from hwgen.passes.pipelining import Clock
 
 
 def compile_design(
@@ -56,6 +57,8 @@ class Request(NamedTuple):
     """Hardware, and not the reference's values alone."""
     looped: bool = False
     """Whether it is where latency is not allowed."""
+    apart: bool = False
+    """Whether it is pipelined as a top, and not as part of its parent."""
 
 
 Steps = Generator[tuple[Request, Location | None], Netlist, Netlist]
@@ -74,21 +77,25 @@ class Compilation:
     _sizes: dict[Netlist, tuple[int, int]] = field(default_factory=dict)
     """The operations and the levels of hierarchy in each."""
     _has_loops: bool = False
+    _clock: Clock | None = None
+    _unbalanced: dict[Netlist, Netlist] = field(default_factory=dict)
+    """With a clock, each module that may take its parent's stages, before it was balanced."""
 
     def reference(self) -> Netlist:
         return self._run(Request(self.top, timed=False))
 
     def hardware(self) -> Netlist:
         if self.clock_mhz is not None:
-            raise DesignError(
-                "this version cannot pipeline to a clock", hint="place stages by hand"
-            )
-        netlist = self._run(Request(self.top, timed=True))
+            self._clock = Clock(self.target, self.clock_mhz)
+        netlist = self._run(Request(self.top, timed=True, apart=bool(self._clock)))
         met = self.met()
         if self.target is not None:
             bodies = [body for design in met for body in declaration(design).implementations]
             check_target(self.target, [name for body in bodies for name in body.targets])
         _check_choices(choices(self.top), met)
+        if self._clock:
+            self._clock.check(netlist)
+            netlist = self._clock.shorten_lines(netlist)
         return netlist
 
     def met(self) -> list[Any]:
@@ -125,10 +132,10 @@ class Compilation:
         return netlist  # type: ignore[no-any-return]
 
     def _module(self, request: Request) -> Steps:
-        design, timed, looped = request
+        design, timed, looped, _ = request
         declared = declaration(design)
         if declared.netlist:
-            return self._ready_made(declared.netlist)
+            return self._ready_made(self._imported(declared.netlist, request))
         if declared.extern:
             return (yield from self._extern(design, timed))
         if isinstance(design, Streamed):
@@ -170,8 +177,8 @@ class Compilation:
             where=body.where,
         )
 
-    def _body(self, request: Request, body: Implementation, latency: int = 0) -> Steps:
-        design, timed, looped = request
+    def _body(self, request: Request, body: Implementation, latency: int | None = None) -> Steps:
+        design, timed, looped, _ = request
         netlist = passes.order(expand_floats(elaborate(design, body), timed))
         nodes = list(netlist.nodes)
         in_loops = feedback(nodes) if netlist.instances else set()
@@ -188,12 +195,12 @@ class Compilation:
                 size, levels = size + self._sizes[child][0], max(levels, self._sizes[child][1])
                 check_operations(size, node.where)
         # Requests that differ, in or out of a loop say, still share a module where they can.
-        key = released(design), body.name, timed, latency, *children
+        key = released(design), body.name, timed, latency or 0, request.apart, *children
         if key not in self._bodies:
             netlist = replace(netlist, nodes=tuple(nodes))
             by_hand = cycles(body.latency, design)
             netlist = (
-                self._timed(netlist, latency, by_hand)
+                self._timed(netlist, request, latency, by_hand)
                 if timed
                 else _clocked(without_stages(netlist))
             )
@@ -201,14 +208,33 @@ class Compilation:
             self._sizes[netlist] = size, levels + 1
         return self._bodies[key]
 
-    def _timed(self, netlist: Netlist, latency: int, by_hand: int) -> Netlist:
-        clocked = _clocked(netlist).clocked
-        netlist = passes.optimise(netlist, trees=True)
-        balanced = passes.balance(netlist, max(latency - by_hand, 0))
-        if balanced is not netlist:
-            netlist = passes.prune(passes.fold(balanced))
+    def _timed(
+        self, netlist: Netlist, request: Request, fixed: int | None, by_hand: int
+    ) -> Netlist:
+        unbalanced = passes.optimise(_clocked(netlist), trees=True)
+        own = None if fixed is None else max(fixed - by_hand, 0)
+        netlist = passes.balance(unbalanced, own or 0)
+        if netlist is not unbalanced:
+            netlist = passes.prune(passes.fold(netlist))
+        is_loose = fixed is None and not by_hand
+        takes_stages = own is None or 0 < own == netlist.latency
+        if self._clock and takes_stages and (request.apart or not is_loose):
+            netlist = self._clock.pipeline(netlist, unbalanced, self._unbalanced.get, own)
         latency = netlist.latency + by_hand
-        return replace(netlist, latency=latency, by_hand=by_hand, clocked=clocked or latency > 0)
+        clocked = netlist.clocked or latency > 0
+        netlist = replace(netlist, latency=latency, by_hand=by_hand, clocked=clocked)
+        if self._clock and is_loose and not request.apart:
+            self._unbalanced[netlist] = unbalanced
+        return netlist
+
+    def _imported(self, netlist: Netlist, request: Request) -> Netlist:
+        """It takes stages only if it has no state, since its reset is not `rst`."""
+        if not self._clock or not request.timed or netlist.clocked:
+            return netlist
+        self._unbalanced |= {m: m for m in netlist.modules(models=False) if not m.extern}
+        if not request.apart:
+            return netlist
+        return self._clock.pipeline(netlist, netlist, self._unbalanced.get)
 
     def _ready_made(self, netlist: Netlist) -> Netlist:
         for module in netlist.modules():
@@ -219,10 +245,10 @@ class Compilation:
 
     def _streamed(self, design: Streamed, timed: bool) -> Steps:
         for looped in (False, True):
-            core = yield Request(design.design, timed, looped), None
+            core = yield Request(design.design, timed, looped, timed and bool(self._clock)), None
             # Delays placed by hand must run on between transfers, and state must not: they can
             # be told apart only where the reference has no state.
-            free, mixed = [], []
+            free, mixed = list[Netlist](), list[Netlist]()
             for module in [m for m in core.modules() if m.by_hand]:
                 reference = yield Request(self.designs[module], timed=False), None
                 (mixed if reference.clocked else free).append(module)

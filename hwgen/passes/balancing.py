@@ -15,17 +15,20 @@ TIMELESS = -1
 """The cycle of a constant, which is right in every cycle."""
 
 
-def _own_latency(node: Node) -> int:
+def own_latency(node: Node) -> int:
     return int(node.attr.netlist.latency) if node.op is ops.INSTANCE else node.op is ops.STAGE
 
 
-def schedule(netlist: Netlist) -> tuple[list[int], list[int]]:
-    """For each node, the cycle in which it takes its arguments, and that of its value."""
+def schedule(netlist: Netlist, earliest: Sequence[int] = ()) -> tuple[list[int], list[int]]:
+    """For each node, the cycle in which it takes its arguments, and that of its value.
+
+    Each starts as soon as it can, or if given, no sooner than its `earliest`.
+    """
     nodes = netlist.nodes
     graph = timing_graph(nodes)
     starts, ends = [TIMELESS] * len(nodes), [TIMELESS] * len(nodes)
     for found in components(graph):
-        if is_loop(graph, found) and (late := [i for i in found if _own_latency(nodes[i])]):
+        if is_loop(graph, found) and (late := [i for i in found if own_latency(nodes[i])]):
             text, where = describe_path(nodes[i] for i in loop_through(graph, min(late), found))
             raise DesignError(
                 f"{netlist.name} has latency inside a feedback loop:{text}",
@@ -39,22 +42,22 @@ def schedule(netlist: Netlist) -> tuple[list[int], list[int]]:
             if op is ops.MEMORY and len(graph[index]) == 1:
                 continue  # a table
             if start != TIMELESS or (op.evaluate is None and op not in _PASSIVE):
-                starts[index] = max(start, 0)
-                ends[index] = starts[index] + _own_latency(nodes[index])
+                starts[index] = max(start, earliest[index] if earliest else 0)
+                ends[index] = starts[index] + own_latency(nodes[index])
     return starts, ends
 
 
 _PASSIVE = frozenset({ops.STAGE, ops.READ, ops.CALL, ops.RESULT})
 
 
-def balance(netlist: Netlist, latency: int = 0) -> Netlist:
+def balance(netlist: Netlist, latency: int = 0, earliest: Sequence[int] = ()) -> Netlist:
     """Adds the stages that bring each node's arguments, and all outputs, to one cycle.
 
     The outputs come after `latency` cycles, or later if they must.
     """
-    if not latency and not any(_own_latency(node) for node in netlist.nodes):
+    if not latency and not any(earliest) and not any(own_latency(node) for node in netlist.nodes):
         return netlist
-    starts, ends = schedule(netlist)
+    starts, ends = schedule(netlist, earliest)
     nodes = list(netlist.nodes)
     delays: dict[int, list[int]] = {}
 

@@ -1,0 +1,107 @@
+"""Clock rates after place and route on an ECP5, beside Yosys's retiming; time to pipeline."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from benchmarks.report import Table, best_time, figure, ratio
+from designs.poly import Poly
+from hwgen import FP32, Input, Output, SInt, UInt, module, mux, reference, use
+from hwgen.compiler import compile_design
+from hwgen.lib import ConstMatMul, Fir
+from hwgen.lib.floats import FloatAdd, FloatFma, FloatMul
+from hwgen.lib.multiply import Multiply
+from hwgen.passes import balance, flatten
+from hwgen.synthesis import Report, report
+from hwgen.synthesis.measuring import Placement, measure
+from hwgen.synthesis.nextpnr import PLACERS
+from hwgen.synthesis.yosys import resources
+from hwgen.verilog import emit
+
+TARGET = "fpga.ecp5"
+CLOCKS = (100, 150, 200)
+RETIMING = "synth_ecp5 -top {top} -run :map_ffs; dffunmap; abc -dff -D 1; synth_ecp5 -run map_ffs:"
+
+
+def designs() -> dict[str, Any]:
+    random = np.random.default_rng(0)
+    return {
+        "FP32 add": FloatAdd(format=FP32),
+        "FP32 multiply": FloatMul(format=FP32),
+        "FP32 fused multiply-add": FloatFma(format=FP32),
+        "64-bit multiply": Multiply(a_type=UInt(64), b_type=UInt(64)),
+        "FIR, 16 taps of 16 bits": Fir(taps=random.integers(-(2**15), 2**15, 16), type=SInt(16)),
+        # Its implementation for FPGAs is an extern, and nothing can pipeline the inside of that.
+        "poly, from its reference": use(Poly(), "reference"),
+        "ConstMatMul, 16x16 int8": ConstMatMul(
+            matrix=random.integers(-128, 128, (16, 16)), type=SInt(8)
+        ),
+    }
+
+
+def retimed(design: Any, ours: Report) -> tuple[float, int]:
+    """The rate and flip-flops with our latency in registers at the outputs, for Yosys to move."""
+    netlist = flatten(compile_design(design, TARGET))
+    late = replace(balance(netlist, ours.latency), clocked=True)
+    placer = PLACERS[TARGET]
+    found = measure(emit(late), RETIMING, Placement(placer, placer.part(None), ours.clock_mhz))
+    return found.mhz, resources(TARGET, found.cells)["flip_flops"]
+
+
+def rates(peer: bool = True) -> Table:
+    columns = ["Design", "MHz asked", "MHz", "Latency", "Flip-flops", "LUTs", "DSPs"]
+    table = Table("ECP5 after place and route", columns + ["Retimed: MHz", "Flip-flops"] * peer)
+    for name, design in designs().items():
+        for clock in CLOCKS:
+            ours = report(design, target=TARGET, clock_mhz=clock)
+            row = [clock, ours.fmax_mhz, ours.latency, ours.flip_flops, ours.luts, ours.dsps]
+            row += retimed(design, ours) if peer else ()
+            table.add(name, *(f"{cell:,.0f}" for cell in row))
+            print(*table.rows[-1], sep=" | ", file=sys.stderr, flush=True)
+    return table
+
+
+@module
+class Mixer:
+    """A long run of operations, each on some recent values or on an input."""
+
+    operations: int
+
+    x = Input(UInt(16))
+    k = Input(UInt(16))
+    y = Output(UInt(16))
+
+    @reference
+    def definition(self) -> None:
+        random, values = Random(0), [self.x, self.k]
+        for step in range(self.operations):
+            a, b = values[-1], random.choice([*values[-9:-1], self.k])
+            kinds = (lambda: a + b, lambda: a ^ b, lambda: a - b, lambda: mux(a[step % 16], a, b))  # noqa: B023
+            values.append(random.choice(kinds)().wrap(UInt(16)))
+        self.y.drive(values[-1])
+
+
+def growth() -> Table:
+    table = Table("Time to compile for 150 MHz", ["Operations", "Latency", "Seconds", "Growth"])
+    first = 0.0
+    for operations in (10_000, 100_000):
+        run = partial(compile_design, Mixer(operations=operations), TARGET, 150)
+        seconds = best_time(run, least=2)
+        first = first or seconds
+        table.add(f"{operations:,}", f"{run().latency:,}", figure(seconds), ratio(seconds / first))
+    return table
+
+
+def tables() -> Iterator[Table]:
+    yield growth()
+
+
+if __name__ == "__main__":  # too long for `python -m benchmarks`, until the results are cached
+    print(rates())

@@ -1,0 +1,34 @@
+"""A multiplier with the registers that a DSP block holds."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from hwgen.ir import Builder, Extern, Field, Netlist, Node, Port, ops
+from hwgen.targets import Dsp
+
+
+@cache
+def registered_multiplier(dsp: Dsp, signed: bool) -> Netlist:
+    """As a module of its own, so that nothing comes between the product and its registers."""
+    b, operands = Builder(), []
+    for number, width in enumerate(dsp.widths):
+        given = b.append(Node(ops.INPUT, width, signed, (), number))
+        operands.append(b.apply(ops.STAGE, given, attr=0, width=width, signed=signed))
+    width = sum(dsp.widths)
+    product = b.apply(ops.MUL, *operands, width=width, signed=signed)
+    result = b.apply(ops.STAGE, product, attr=0, width=width, signed=signed)
+    name, extern = "SignedProduct" if signed else "UnsignedProduct", None
+    if dsp.verilog:
+        name, extern = dsp.verilog.stem, Extern((dsp.verilog,), (("SIGNED", signed),), clock="clk")
+    return Netlist(
+        name=name,
+        inputs=tuple(Port(port, (Field(w, signed),)) for port, w in zip("ab", dsp.widths)),
+        outputs=(Port("y", (Field(width, signed),)),),
+        nodes=tuple(b.nodes),
+        results=(result,),
+        latency=2,
+        clocked=True,
+        extern=extern,
+        doc="y = a * b, between the input and output registers of a DSP block.",
+    )

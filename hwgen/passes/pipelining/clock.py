@@ -1,0 +1,187 @@
+"""A clock rate on one target: pipelining netlists to it, and checking that they meet it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Real
+
+from hwgen.errors import DesignError, InputError, here
+from hwgen.ir import Instance, Netlist, Node, ops
+from hwgen.passes import balance, fold, optimise, order, prune
+from hwgen.passes.balancing import own_latency
+from hwgen.passes.flattening import Bodies, merge
+from hwgen.passes.graph import describe_path, feedback
+from hwgen.passes.pipelining import logic, products
+from hwgen.passes.pipelining.blocks import registered_multiplier
+from hwgen.passes.pipelining.lines import shorten_lines
+from hwgen.passes.pipelining.paths import Analysis
+from hwgen.passes.pipelining.scheduling import assign_cycles
+from hwgen.passes.pipelining.splitting import split
+from hwgen.passes.pipelining.tasks import make_tasks
+from hwgen.passes.pipelining.timing import UNKNOWN, Chip, Cost
+from hwgen.targets import family_of
+
+_RULES = logic.RULES | products.RULES
+_RELAXATIONS = [1.15**step for step in (*range(8), *range(8, 40, 3))]
+"""The longer periods to try, in turn, where the latency is fixed."""
+
+
+class SlowPath(DesignError):
+    """A path that no register can cut is too long for the clock."""
+
+
+def chip_of(target: str | None) -> Chip:
+    """The target's costs. Until told otherwise, it takes any extern for a row of registers."""
+    chip = Chip(family_of(target))
+    if dsp := chip.family.dsp:
+        cost = Cost(chip.delays.dsp_setup, chip.delays.dsp_launch, False)
+        chip.blocks = {registered_multiplier(dsp, signed): cost for signed in (False, True)}
+    return chip
+
+
+def _opened(netlist: Netlist, chip: Chip) -> Netlist:
+    """The netlist with all but externs and hard blocks merged into it, for timing."""
+    flat = merge(netlist, lambda m: None if m.extern or m in chip.blocks else m, named=False)
+    return flat if flat is netlist else optimise(flat)
+
+
+class Clock:
+    def __init__(self, target: str | None, mhz: float) -> None:
+        if isinstance(mhz, bool) or not isinstance(mhz, Real) or not 0 < mhz < math.inf:
+            raise InputError(
+                f"the clock must be a positive number of MHz, not {mhz!r}",
+                hint="leave it out to add no stages",
+                where=here(),
+            )
+        self.target, self.mhz = target or "generic", mhz
+        self.chip = chip_of(target)
+        delays, period = self.chip.delays, min(1e6 / mhz, UNKNOWN / 2)
+        self.period = round(period) - delays.register
+        """The time that a cycle has for logic, at best."""
+        self.budget = max(round(period / self.chip.family.margin) - delays.register, delays.lut)
+        """The time that it may be given, to be safe."""
+        if self.period < delays.lut:
+            raise SlowPath(
+                f"nothing on {self.target} runs at {mhz:g} MHz: one level of logic between "
+                f"registers reaches about {self._rate(delays.lut)} MHz",
+                hint="ask for a slower clock; its unit is MHz",
+            )
+
+    def pipeline(
+        self, balanced: Netlist, netlist: Netlist, body_of: Bodies, latency: int | None = None
+    ) -> Netlist:
+        """The netlist with the stages that it needs, or just `balanced` if that needs no more.
+
+        `body_of` gives each module that may take stages as it was before it was balanced, and
+        these are merged. A fixed latency comes before the clock.
+        """
+        chip = self._sizing_up(balanced, [])
+        if Analysis(_opened(balanced, chip), chip).longest().delay <= self.budget:
+            return balanced
+        if (flat := merge(netlist, body_of)) is not netlist:
+            netlist = optimise(flat, trees=True)
+        chip = self._sizing_up(netlist, [node.attr.netlist for node in netlist.instances])
+        for relaxation in _RELAXATIONS:
+            staged = self._staged(netlist, chip, relaxation, latency or 0)
+            if latency in (None, staged.latency):
+                return staged
+        return balanced
+
+    def _staged(self, netlist: Netlist, chip: Chip, relaxation: float, latency: int) -> Netlist:
+        budget, period = round(self.budget * relaxation), round(self.period * relaxation)
+        parts = split(netlist, chip, budget, period, _RULES)
+        netlist = _unshare_shifts(netlist if parts is netlist else optimise(parts))
+        tasks = make_tasks(netlist, chip, budget)
+        earliest = [0] * len(netlist.nodes)
+        for members, cycle in zip(tasks.members, assign_cycles(tasks, budget, latency)):
+            for index in members:
+                earliest[index] = cycle
+        staged = prune(fold(balance(netlist, latency, earliest)))
+        has_stages = any(map(own_latency, staged.nodes))
+        return replace(staged, clocked=staged.clocked or has_stages or staged.latency > 0)
+
+    def shorten_lines(self, netlist: Netlist) -> Netlist:
+        """The whole design, with its long delays in RAM."""
+        new: dict[Netlist, Netlist] = {}
+        for old in netlist.modules(models=False):
+            if old.extern:
+                continue
+            module = shorten_lines(old, self.chip, self.budget)
+            if any(node.attr.netlist in new for node in module.instances):
+                nodes = (
+                    node._replace(attr=Instance(new[node.attr.netlist], node.attr.latency))
+                    if node.op is ops.INSTANCE and node.attr.netlist in new
+                    else node
+                    for node in module.nodes
+                )
+                module = replace(module, nodes=tuple(nodes))
+            if module is not old:
+                new[old] = module
+        return new.get(netlist, netlist)
+
+    def check(self, netlist: Netlist) -> None:
+        """Raises if the whole design misses the clock even with the best of placements."""
+        flat = _opened(netlist, self.chip)
+        delay, path = Analysis(flat, self.chip, loaded=False).longest()
+        if delay <= self.period:
+            return
+        nodes = [flat.nodes[index] for index in path]
+        if any(node.op is ops.READ for node in (flat.nodes[a] for a in nodes[0].args[:1])):
+            what, fix = "a memory's read", "make the memory smaller"
+        elif len(feedback(flat.nodes).intersection(path)) > 1:
+            what, fix = "a feedback loop", "shorten the loop: it cannot take a stage"
+        else:
+            what = "a path that can take no stage"
+            fix = "move it out of the module with streams or a fixed latency, as streamed() does"
+        text, where = describe_path(node for node in nodes if node.where)
+        raise SlowPath(
+            f"{netlist.name} cannot meet {self.mhz:g} MHz on {self.target}: {what} reaches about "
+            f"{self._rate(delay)} MHz, by estimate:{text}",
+            hint=f"ask for a slower clock, or {fix}",
+            where=where or netlist.where,
+        )
+
+    def _rate(self, delay: int) -> str:
+        mhz = 1e6 / (delay + self.chip.delays.register)
+        return f"{math.floor(mhz)}" if mhz >= 10 else f"{mhz:.2g}"
+
+    def _sizing_up(self, netlist: Netlist, whole: Iterable[Netlist]) -> Chip:
+        """The chip, with costs for the netlist's externs and for the modules that stay whole."""
+        chip = replace(self.chip, blocks=dict(self.chip.blocks))
+        for module in netlist.modules():
+            if module.extern and module not in chip.blocks:
+                chip.blocks[module] = _extern_cost(module, chip)
+        modules = set(whole) - chip.blocks.keys()
+        chip.blocks |= {m: Analysis(_opened(m, chip), chip).summary() for m in modules}
+        return chip
+
+
+def _extern_cost(module: Netlist, chip: Chip) -> Cost:
+    """What its model would take, if that is plain logic. Its own registers could be anywhere."""
+    assert module.extern
+    model = _opened(module, chip)
+    is_plain = module.extern.modelled and all(node.op is not ops.CALL for node in model.nodes)
+    cost = Analysis(model, chip).summary() if is_plain else Cost(UNKNOWN, 0, not module.latency)
+    return cost._replace(launch=max(cost.launch or 0, 2 * chip.delays.lut * module.clocked))
+
+
+def _unshare_shifts(netlist: Netlist) -> Netlist:
+    """Gives each user of a shifted value a shift of its own, so registers hold the value itself."""
+    nodes = list(netlist.nodes)
+
+    def is_shift(node: Node) -> bool:
+        variables = (nodes[arg].op is not ops.CONST for arg in node.args)
+        return node.op is ops.CONCAT and not node.name and sum(variables) == 1
+
+    shifts = {index for index, node in enumerate(nodes) if is_shift(node)}
+    for index, node in enumerate(netlist.nodes):
+        if not shifts.isdisjoint(node.args):
+            args = list(node.args)
+            for position, arg in enumerate(args):
+                if arg in shifts:
+                    args[position] = len(nodes)
+                    nodes.append(netlist.nodes[arg])
+            nodes[index] = node._replace(args=tuple(args))
+    return prune(order(replace(netlist, nodes=tuple(nodes)))) if shifts else netlist

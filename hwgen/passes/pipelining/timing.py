@@ -1,0 +1,193 @@
+"""Estimating how long each node takes, in picoseconds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hwgen.ir import Netlist, Node, ops
+from hwgen.targets import Curve, Delays, Family, delays_of
+
+UNKNOWN = 10**9
+"""The delay of what hwgen cannot see into. It gets a cycle to itself."""
+
+WIRING = frozenset({ops.SLICE, ops.CONCAT, ops.RESULT})
+_GATES = frozenset({ops.AND, ops.OR, ops.XOR})
+_REGISTERS = frozenset({ops.REG, ops.STAGE})
+_STEERING = {ops.MUX: (0,), ops.SELECT: (0,), ops.SHL: (1,), ops.SHR: (1,), ops.REG: (1, 2)}
+"""The arguments that reach every bit of a node."""
+
+
+class Cost(NamedTuple):
+    delay: int = 0
+    """From the arguments to the value, or to the registers inside."""
+    launch: int | None = None
+    """For what holds registers: how much later than a flip-flop's its value comes."""
+    through: bool = True
+    """Whether the value follows the arguments within a cycle."""
+    merges: int | None = None
+    """For plain logic: how much of the delay is saved by sharing LUTs with the logic before."""
+
+
+class Arc(NamedTuple):
+    """The way from an argument through a node."""
+
+    arg: int
+    delay: int
+    saving: int
+    """Comes off the delay unless a register is put between the two."""
+
+
+_FREE = Cost()
+_REGISTER = Cost(0, 0, False)
+
+
+@dataclass
+class Chip:
+    """The costs of nodes on one family."""
+
+    family: Family
+    blocks: dict[Netlist, Cost] = field(default_factory=dict)
+    """The costs of instances, by module."""
+
+    def __post_init__(self) -> None:
+        self.delays: Delays = delays_of(self.family.name)
+        lut = self.delays.lut
+        self.gate = round(lut / math.log2(self.family.lut_inputs or 2))
+        """Each level in a run of two-input gates."""
+        self._gate_cost = Cost(lut, merges=lut - self.gate)
+        self._mux_cost = Cost(lut, merges=max(lut - self.delays.mux, 0))
+
+    def is_block_ram(self, memory: Node) -> bool:
+        return 0 < self.family.block_ram_bits <= memory.width * memory.attr.depth
+
+    def cost(self, nodes: Sequence[Node], node: Node) -> Cost:
+        op, delays = node.op, self.delays
+        if op in WIRING or not node.args:
+            return _FREE
+        if op in _REGISTERS:
+            return _REGISTER
+        if op is ops.INSTANCE:
+            return self.blocks.get(node.attr.netlist, _REGISTER)
+        if op is ops.MEMORY:
+            return Cost(max(delays.ram_setup, delays.lut), 0, False)
+        if op is ops.MUX:
+            return self._mux_cost
+        args = [nodes[arg] for arg in node.args]
+        if op in _GATES and all(arg.op is not ops.CONST for arg in args):
+            return self._gate_cost
+        if op is ops.NOT or op is ops.XOR:
+            return Cost(delays.lut, merges=delays.lut)
+        if op in (ops.AND, ops.OR, ops.CALL, ops.REQUIRE):
+            return _FREE
+        widest = max(arg.width for arg in args)
+        if op is ops.ADD or op is ops.SUB:
+            return self._chain(min(node.width, widest + 1), delays.add)
+        if op is ops.LT or op is ops.LE:
+            return self._chain(widest, delays.compare)
+        if op is ops.MUL:
+            return Cost(max(delays.multiply(self._size(node, args)), delays.lut))
+        if op is ops.DIV or op is ops.MOD:
+            return Cost(args[0].width * (delays.add(args[1].width + 1) + delays.lut))
+        if op is ops.POPCOUNT:
+            return Cost(_levels(widest) * delays.add(node.width))
+        if op in (ops.EQ, ops.NE, ops.PARITY):
+            bits = sum(arg.width for arg in args if arg.op is not ops.CONST)
+            return self._logic(delays.equal(bits // 2) if bits > 4 else self.gate * _levels(bits))
+        if op is ops.READ:
+            return Cost(self.lookup(args[0].attr.depth), merges=0)
+        if op is ops.SHL or op is ops.SHR:
+            levels = min(args[1].width, _levels(max(node.width, args[0].width)) + 1)
+        else:
+            levels = _levels(len(args) - 1 if op is ops.SELECT else widest)
+        return self._logic(delays.mux * levels)
+
+    def lookup(self, depth: int) -> int:
+        """The delay of a memory made of LUTs or gates."""
+        levels = _levels(depth) - max(self.family.lut_inputs, 1)
+        return self.delays.lut + max(levels, 0) * self.delays.mux
+
+    def _size(self, product: Node, args: Sequence[Node]) -> int:
+        """The width of operands at which the table has a multiplier like this one."""
+        widths = sorted((min(arg.width, product.width) for arg in args), reverse=True)
+        dsp = self.family.dsp
+        fits = dsp and all(width <= most for width, most in zip(widths, dsp.widths))
+        return min(widths[0], 16) if fits else widths[0]
+
+    def _chain(self, width: int, curve: Curve) -> Cost:
+        return self._logic(self.gate * (width + 1)) if width <= 2 else Cost(curve(width))
+
+    def _logic(self, delay: int) -> Cost:
+        whole = max(delay, self.delays.lut)
+        return Cost(whole, merges=whole - delay)
+
+    def costs(self, nodes: Sequence[Node]) -> list[Cost]:
+        """Of every node. A large memory whose words go straight to registers is block RAM."""
+        costs = [self.cost(nodes, node) for node in nodes]
+        words = {
+            index: index
+            for index, node in enumerate(nodes)
+            if node.op is ops.READ and self.is_block_ram(nodes[node.args[0]])
+        }
+        if not words:
+            return costs
+        held, bare = [], set()
+        for index, node in enumerate(nodes):
+            if node.op is ops.SLICE and node.args[0] in words:
+                words[index] = words[node.args[0]]
+        for index, node in enumerate(nodes):
+            for position, arg in enumerate(node.args):
+                if arg in words and node.op in _REGISTERS and position == 0:
+                    held.append((index, words[arg]))
+                elif arg in words and node.op is not ops.SLICE:
+                    bare.add(words[arg])
+        for register, read in held:
+            if read not in bare:
+                costs[read] = Cost(max(self.delays.ram_setup, 1))
+                costs[register] = Cost(0, self.delays.ram_launch, False)
+        return costs
+
+    def arcs(self, nodes: Sequence[Node], costs: Sequence[Cost], loaded: bool) -> list[list[Arc]]:
+        """Each node's ways in. If `loaded`, a value with many loads takes longer to reach them."""
+        spread = self._spreads(nodes) if loaded else [0] * len(nodes)
+        merging = [False] * len(nodes)
+        arcs = []
+        for index, node in enumerate(nodes):
+            delay, _, _, merges = costs[index]
+            args = [arg for arg in node.args if nodes[arg].op is not ops.CONST]
+            if not delay and node.op is not ops.REG:
+                merging[index] = costs[index].through and all([merging[arg] for arg in args])
+                arcs.append([Arc(arg, 0, 0) for arg in args])
+                continue
+            merging[index] = merges is not None
+            saving = merges or 0
+            arcs.append([Arc(arg, delay + spread[arg], saving * merging[arg]) for arg in args])
+        return arcs
+
+    def _spreads(self, nodes: Sequence[Node]) -> list[int]:
+        """For each node, what the loads on its busiest bit cost, through any wiring."""
+        loads = [0] * len(nodes)
+        for node in nodes:
+            if node.op not in WIRING:
+                for arg in node.args:
+                    loads[arg] += 1
+                for position in _STEERING.get(node.op, ()):
+                    loads[node.args[position]] += node.width - 1
+        for index in range(len(nodes) - 1, -1, -1):
+            node = nodes[index]
+            # Narrow slices mostly take different bits, so their loads do not add up.
+            if node.op in WIRING:
+                for arg in node.args:
+                    if 2 * node.width > nodes[arg].width:
+                        loads[arg] += loads[index]
+        for index, node in enumerate(nodes):
+            if node.op in WIRING and len(node.args) <= 2:
+                loads[index] = max(loads[index], *[loads[arg] for arg in node.args])
+        curve = {count: self.delays.fanout(count) for count in set(loads)}
+        return [curve[count] for count in loads]
+
+
+def _levels(items: int) -> int:
+    return max((items - 1).bit_length(), 1)

@@ -1,0 +1,72 @@
+"""Finding a critical path in the netlist that the Verilog came from."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+from hwgen.errors import Location
+from hwgen.ir import Netlist, ops
+from hwgen.passes.flattening import merge
+from hwgen.passes.pipelining.paths import Analysis
+from hwgen.passes.pipelining.timing import Chip
+from hwgen.verilog import Module, Verilog
+
+
+class Step(NamedTuple):
+    """The operations that a path meets in a row on one line."""
+
+    where: Location | None
+    operations: tuple[str, ...]
+
+
+class Trace(NamedTuple):
+    steps: tuple[Step, ...]
+    delay: int
+    """By the tables, of the design's slowest path by them."""
+    found: bool
+    """Whether the steps are those of the path that was named."""
+
+
+def trace(verilog: Verilog, chip: Chip, starts: Collection[str], passes: Collection[str]) -> Trace:
+    """The slowest path by the tables, among those that best match the names in the Verilog."""
+    modules = {module.netlist: module for module in verilog.modules}
+    bodies = {n: _renamed(m) for n, m in modules.items() if not n.extern and n not in chip.blocks}
+    flat = merge(bodies[verilog.top.netlist], bodies.get)
+    named = [(node.name, index) for index, node in enumerate(flat.nodes) if node.name]
+    named += [("rst", index) for index, node in enumerate(flat.nodes) if node.op is ops.RESET]
+    inputs = [verilog.top.ports.get(port.name) for port in flat.inputs for _ in port.fields]
+    outputs = [verilog.top.ports.get(port.name) for port in flat.outputs for _ in port.fields]
+    named += [(inputs[n.attr] or "", i) for i, n in enumerate(flat.nodes) if n.op is ops.INPUT]
+    named += [(name, result) for name, result in zip(outputs, flat.results) if name]
+    first, rest = ({i for name, i in named if name in names} for names in (starts, passes))
+    analysis = Analysis(flat, chip)
+    path = slowest = analysis.longest()
+    if first or rest:
+        path = analysis.longest(first, rest)
+    steps: list[Step] = []
+    for index in path.nodes:
+        node = flat.nodes[index]
+        if node.op in (ops.SLICE, ops.CONCAT, ops.RESULT):
+            continue
+        kind = node.attr.netlist.name if node.op is ops.INSTANCE else node.op.name
+        name = inputs[node.attr] if node.op is ops.INPUT else node.name
+        before = steps.pop().operations if steps and steps[-1].where == node.where else ()
+        steps.append(Step(node.where, (*before, f"{kind} {name}" if name else kind)))
+    return Trace(tuple(steps), slowest.delay, not (first | rest).isdisjoint(path.nodes))
+
+
+def _renamed(module: Module) -> Netlist:
+    """The module's netlist, with the Verilog's names on its registers, memories and instances."""
+    registers = iter(module.registers)
+    names = {
+        ops.REG: registers,
+        ops.STAGE: registers,
+        ops.MEMORY: iter(module.memories),
+        ops.INSTANCE: (child.name for child in module.children),
+    }
+    nodes = (
+        n._replace(name=next(names[n.op])) if n.op in names else n for n in module.netlist.nodes
+    )
+    return replace(module.netlist, nodes=tuple(nodes))
