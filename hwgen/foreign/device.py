@@ -41,13 +41,14 @@ def device_code(function: Function, arch: str | int) -> DeviceCode:
             hint='give its C or C++ source, or use engine="cpu"',
             where=function.where,
         )
-    nvrtc = _nvrtc()
+    version = _nvrtc().nvrtcVersion()[1:]
     source = sources.source_of(function)
     folders = list(_values(source.flags, "-iquote", "-I", "-isystem"))
     forced = list(_values(source.flags, "-include"))
     options = [
         f"-arch=compute_{str(arch).rpartition('_')[2]}",
         *("-rdc=true", "-default-device", "--device-int128", "-w"),
+        *("--no-cache",) * (version >= (12, 9)),  # its own cache would start the driver
         *_translated(source),
         *(f"-I{folder}" for folder in [*folders, _HEADERS]),
         *(f"--pre-include={file}" for file in [_HEADERS / "builtins.h", glue.PRELUDE, *forced]),
@@ -55,7 +56,7 @@ def device_code(function: Function, arch: str | int) -> DeviceCode:
     read = [*_reachable(source, folders), glue.PRELUDE, *sorted(_HEADERS.iterdir())]
     contents = [part for file in read for part in (os.fsencode(file), file.read_bytes())]
     draft = glue.batch_entry(function, "hwgen_entry", "c++")
-    key = cache.digest([str(nvrtc.nvrtcVersion()), identity(function), draft, *options, *contents])
+    key = cache.digest([str(version), identity(function), draft, *options, *contents])
     symbol = f"hwgen_{names.parse(function.name).word}_{key[:16]}"
 
     def make(folder: Path) -> None:

@@ -31,6 +31,7 @@ from hwgen import (
     module,
     reference,
 )
+from hwgen.tools import programs
 
 U8, S12, U32, U64 = UInt(8), SInt(12), UInt(32), UInt(64)
 SOURCE = """
@@ -238,3 +239,14 @@ def test_a_call_that_would_reach_synthesis_is_refused(tmp_path):
     assert isinstance(error, DesignError)
     assert "times[3](x)" in error.where.text
     assert "extern" in str(error)
+
+
+def test_an_object_file_is_refused_on_cuda_and_sends_auto_to_the_cpu(cuda_device, tmp_path):
+    (tmp_path / "f.c").write_text("unsigned f(unsigned x) { return x + 1; }")
+    programs.run([programs.find("cc"), "-c", "f.c"], what="compiling", cwd=tmp_path)
+    design = calling(ExternalFunction("f", [U32], U32, file=tmp_path / "f.o"))
+    error = refusal(lambda: Model(design, engine="cuda")(x=[1]))
+    assert "runs on the host only" in error.message
+    assert "ExternalFunction" in error.where.text
+    model = Model(design)
+    assert (model.engine, model(x=[1]).y.tolist()) == ("cpu", [2])
