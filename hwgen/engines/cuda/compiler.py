@@ -27,7 +27,7 @@ CLUSTER_ARCH = 90
 _TRIPLE = "nvptx64-nvidia-cuda"
 _REGISTERS = 65_536
 """In a multiprocessor, which a whole block must fit. They go to groups of four warps."""
-_BLOCKS_A_MULTIPROCESSOR = 32
+BLOCKS_A_MULTIPROCESSOR = 32
 """Several times what fits at once, and few enough that a block's set-up is soon repaid."""
 _TALLEST_GRID = 65_535
 
@@ -49,7 +49,7 @@ class Kernel:
         self.state_size = StateLayout(circuit).size
         self.cost = 32 + sum(200 if word.op == "call" else 1 for word in circuit.words)
         """About how many instructions a lane takes for a cycle."""
-        self._block_lanes = variant.threads * lanes_a_thread(circuit)
+        self.block_lanes = variant.threads * lanes_a_thread(circuit)
 
     @cached_property
     def foreign(self) -> dict[Callee, DeviceCode]:
@@ -106,8 +106,8 @@ class Kernel:
     def grid(self, job: Job, multiprocessors: int) -> tuple[int, int, int]:
         """In clusters. Threads take further lanes and cycles until none are left."""
         together = math.prod(self.variant.cluster)
-        most = max(multiprocessors * _BLOCKS_A_MULTIPROCESSOR // together, 1)
-        wide = min(-(-job.lanes // (self._block_lanes * together)), most)
+        most = max(multiprocessors * BLOCKS_A_MULTIPROCESSOR // together, 1)
+        wide = min(-(-job.lanes // (self.block_lanes * together)), most)
         tallest = 1 if self.circuit.stateful else _TALLEST_GRID // self.variant.cluster[1]
         return wide, min(job.stop - job.start, most // wide, tallest), 1
 

@@ -41,15 +41,14 @@ def _checked(result: tuple[Any, ...]) -> list[Any]:
 class Memory:
     """Bytes on a GPU, or pinned on the host. They last as long as this object."""
 
-    def __init__(self, buffer: Any, *owners: object) -> None:
+    def __init__(self, buffer: Any) -> None:
         self.address = int(buffer.handle)
         self.size = int(buffer.size)
         self.buffer = buffer
-        self._owners = owners
 
 
 class Gpu:
-    """Its methods need `current`, apart from those that say otherwise."""
+    """Its other methods are for use inside `current`."""
 
     def __init__(self, number: int) -> None:
         self.number = number
@@ -108,7 +107,7 @@ class Gpu:
                     raise
             else:
                 self._allocations.sync()
-                return Memory(buffer, pool)
+                return Memory(buffer)
         raise LaunchError(
             f"out of memory: {what} would take {size / 2**30:,.1f} GiB, "
             f"and cuda:{self.number} has {self.free_memory() / 2**30:,.1f} GiB free",
@@ -151,14 +150,14 @@ class Gpu:
             self._transfers.sync()
 
     def wait(self, stream: Stream) -> None:
-        self.wait_for(stream.record())
-
-    def wait_for(self, event: Any) -> None:
         """It polls, because a thread that blocks in the driver does not see Ctrl-C."""
-        start = time.perf_counter()
+        event, start = stream.record(), time.perf_counter()
         while not event.is_done:
             if (waited := time.perf_counter() - start) > _SPIN:
                 time.sleep(min(waited / 50, 0.01))
+
+    def wait_for_default_stream(self) -> None:
+        _checked(driver.cuStreamSynchronize(driver.CU_STREAM_LEGACY))
 
     def function(self, kernel: Kernel) -> Any:
         """Compiles and loads a kernel, the first time."""

@@ -152,15 +152,19 @@ class _Writer:
             index = f.linear(index, row, "%state_lanes")
         return f.item(f.pointer(f.linear("%state", "%state_lanes", offset)), index, max(bits, 8))
 
+    def kept_registers(self, lane: _Lane) -> Iterator[tuple[str, str, int]]:
+        """Each register's variable, the place where it is kept, and its bits."""
+        for number, register in enumerate(self.circuit.registers):
+            place = self.kept(lane, self.layout.registers[number], register.bits)
+            yield self.registers[number], place, register.bits
+
     def restore(self, lane: _Lane) -> None:
         f, circuit = self.f, self.circuit
         for register, variable in zip(circuit.registers, self.registers):
             f.store(register.init, variable, f"i{register.bits}")
         with f.when(f.i64("icmp ne", "%start", 0)):
-            for (bits, _), variable, at in zip(
-                circuit.registers, self.registers, self.layout.registers
-            ):
-                f.store(f.read(self.kept(lane, at, bits), bits), variable, f"i{bits}")
+            for variable, place, bits in self.kept_registers(lane):
+                f.store(f.read(place, bits), variable, f"i{bits}")
         for memory, at in zip(circuit.memories, self.layout.memories):
             if any(memory.init.items):
                 name, bits = self.constant(memory.init), memory.bits
@@ -171,10 +175,8 @@ class _Writer:
     def save(self, lane: _Lane) -> None:
         f = self.f
         with f.when(f.i64("icmp ne", "%state", 0)):
-            for (bits, _), variable, at in zip(
-                self.circuit.registers, self.registers, self.layout.registers
-            ):
-                f.write(f.load(variable, f"i{bits}"), self.kept(lane, at, bits), bits)
+            for variable, place, bits in self.kept_registers(lane):
+                f.write(f.load(variable, f"i{bits}"), place, bits)
 
     def aim(self, cycle: str) -> None:
         """Finds this cycle's row of each port."""
@@ -253,7 +255,7 @@ class _Writer:
         if word.op == "call":
             return self.call(word.attr, operands)
         if word.op == "result":
-            return operands[0].split()[word.attr]
+            return operands[0].split()[int(word.attr)]
         return self.p.compute(word, operands)
 
     def call(self, callee: Callee, operands: Sequence[str]) -> str:
