@@ -99,6 +99,7 @@ CASES = [
         (1 << 21,),
     ),
     Case("CRC-32, bit by bit", "Stateless", designs.Crc32, (1 << 21,)),
+    Case("CRC-32 of 64 bits, by words", "Stateless", designs.Crc32Words, (1 << 21,)),
     Case("256-bit modular multiply", "Stateless", designs.ModMul, (1 << 17,)),
     Case("FP32 adder", "Stateless", FloatAdd, (1 << 21,)),
     Case("64-tap FIR", "Clocked", designs.Fir64, (2048, 1024)),

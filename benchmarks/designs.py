@@ -104,6 +104,22 @@ class Crc32:
 
 
 @module
+class Crc32Words:
+    """The CRC-32 of 64 bits of data, written with a shift and a mux for each bit."""
+
+    crc = Input(U32)
+    data = Input(UInt(64))
+    y = Output(U32)
+
+    @reference
+    def definition(self) -> None:
+        crc = self.crc
+        for i in range(64):
+            crc = mux(crc[0] ^ self.data[i], crc >> 1 ^ 0xEDB88320, crc >> 1)
+        self.y.drive(crc)
+
+
+@module
 class ModMul:
     """A product modulo the prime of the curve P-256."""
 

@@ -193,6 +193,8 @@ def _as_rows(data: Bytes, shape: tuple[int, ...]) -> Rows:
     cycles, *lanes, size = data.shape
     if math.prod(lanes) == 1:
         return data.reshape(cycles, 1, size)
+    if tuple(lanes) == shape[1:]:
+        return data.reshape(cycles, math.prod(lanes), size)
     spread = np.ascontiguousarray(np.broadcast_to(data, (cycles, *shape[1:], size)))
     return spread.reshape(cycles, math.prod(shape[1:]), size)
 

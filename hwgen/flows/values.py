@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 from hwgen.errors import InputError, here
 from hwgen.ir import Field, span, wrap
 from hwgen.lang.aggregates import Struct, split_axes
-from hwgen.lang.integers import UInt, show, whole_numbers
+from hwgen.lang.integers import Integer, UInt, show, whole_numbers
 from hwgen.lang.scalar import Scalar, Unfit
 from hwgen.lang.signal import Type
 
 Bytes = NDArray[np.uint8]
+
+_MANY = 4096
+"""From this many ints of over 64 bits, it pays to compile code that converts them."""
 
 
 def to_bytes(type: Type, given: Any, what: str, raw: bool = False) -> Bytes:
@@ -58,10 +61,7 @@ def from_bytes(type: Type, data: Bytes, raw: bool = False) -> NDArray[Any]:
         return records.view(np.recarray)
     assert isinstance(element, Scalar)
     if element.width > 64:
-        size, blob = data.shape[-1], data.tobytes()
-        rows = (blob[start : start + size] for start in range(0, len(blob), size))
-        numbers = (int.from_bytes(row, "little", signed=element.signed) for row in rows)
-        values = np.fromiter(numbers, object).reshape(data.shape[:-1])
+        values = _wide_numbers(data, Field(element.width, element.signed))
     else:
         values = data.view(element._raw_dtype)[..., 0]
     if not raw:
@@ -72,6 +72,18 @@ def from_bytes(type: Type, data: Bytes, raw: bool = False) -> NDArray[Any]:
         if element.signed
         else values
     )
+
+
+def _wide_numbers(data: Bytes, field: Field) -> NDArray[Any]:
+    if data.size >= _MANY * field.size:
+        from hwgen.engines.cpu import integers
+
+        if (values := integers.from_bytes(data, field)) is not None:
+            return values
+    blob = data.tobytes()
+    rows = (blob[start : start + field.size] for start in range(0, len(blob), field.size))
+    numbers = (int.from_bytes(row, "little", signed=field.signed) for row in rows)
+    return np.fromiter(numbers, object).reshape(data.shape[:-1])
 
 
 def as_array(given: Any, what: str) -> NDArray[Any]:
@@ -92,6 +104,12 @@ def _size(type: Type) -> int:
 
 
 def _scalar_bytes(type: Scalar, values: NDArray[Any], what: str, raw: bool) -> Bytes:
+    plain = not type.signed if raw else isinstance(type, Integer)
+    if plain and type.width > 64 and values.size >= _MANY:
+        from hwgen.engines.cpu import integers
+
+        if (data := integers.to_bytes(values, Field(type.width, type.signed))) is not None:
+            return data
     try:
         stored = _from_pattern(type, values) if raw else type._to_raw(values)
     except Unfit as unfit:

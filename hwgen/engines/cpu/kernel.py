@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable
+from enum import Enum, auto
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -15,9 +16,11 @@ from hwgen.engines.cpu.layout import GROUP, Layout
 from hwgen.engines.cpu.ports import widen
 from hwgen.engines.cpu.schedule import Kind, schedule
 from hwgen.engines.cpu.segments import Context, segment_function
+from hwgen.engines.cpu.slicing import slice_words
 from hwgen.engines.llvm.circuit import Callee, Circuit
 from hwgen.engines.llvm.code import table_initializer
 from hwgen.ir import Netlist
+from hwgen.ir.collector import paused_collector
 
 if TYPE_CHECKING:
     from hwgen.foreign import HostCode
@@ -29,23 +32,32 @@ _SECOND_CACHE = 256 << 10
 """How much of a small processor's caches a tile may take."""
 
 
+class Style(Enum):
+    VECTOR = auto()
+    SCALAR = auto()
+    """One lane at a time."""
+    DRAFT = auto()
+    """Likewise, and not optimised: it runs tens of times slower, but compiles as much sooner."""
+
+
 class Kernel:
-    """The code for a netlist's circuit: on vectors of lanes, or if `scalar` on one at a time."""
+    """The code for a netlist's circuit."""
 
     def __init__(
         self,
         netlist: Netlist,
         circuit: Circuit,
-        *,
-        scalar: bool = False,
+        style: Style = Style.VECTOR,
         processor: machine.Processor | None = None,
     ) -> None:
+        scalar = style is not Style.VECTOR
+        self.style = style
         self.callees = circuit.callees
         self.processor = processor or machine.host()
         self._inputs = len(netlist.inputs) + 1
         self._row_sizes = [*(p.size for p in netlist.inputs), 1, *(p.size for p in netlist.outputs)]
         if not scalar:
-            circuit = narrow_indices(widen(circuit, self._row_sizes))
+            circuit = narrow_indices(slice_words(widen(circuit, self._row_sizes)))
         self.circuit = circuit
         self.pace = 1.0
         """The seconds that a lane's cycle took in the last run, or at first a pessimistic guess."""
@@ -114,12 +126,17 @@ class Kernel:
 
     def object_code(self) -> bytes:
         """An object file, which needs the C library and the objects of `foreign`."""
+        if self.style is Style.DRAFT:
+            return machine.compile_object(self.text(), self.processor, optimise=False)
         return machine.cached_object(self.text(), self.processor)
 
     @cached_property
     def entry(self) -> Callable[[Job, int, int], None]:
         """The entry point, loaded into this process. It releases the GIL."""
         imports = {code.symbol: code.address for code in self.foreign.values()}
-        self._library = machine.load(self.object_code(), ENTRY, imports)
+        with paused_collector():
+            library = machine.load(self.object_code(), ENTRY, imports)
         prototype = ctypes.CFUNCTYPE(None, ctypes.POINTER(Job), ctypes.c_void_p, ctypes.c_void_p)
-        return prototype(self._library[ENTRY])
+        function = prototype(library[ENTRY])
+        vars(function)["library"] = library  # which unloads the code once nothing can call it
+        return function

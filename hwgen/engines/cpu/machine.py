@@ -38,18 +38,18 @@ def host() -> Processor:
 
 
 @cache
-def _machine(processor: Processor) -> Any:
+def _machine(processor: Processor, optimise: bool = True) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     return llvm.Target.from_triple(processor.triple).create_target_machine(
-        processor.name, processor.features, opt=2, reloc="pic", codemodel="small"
+        processor.name, processor.features, opt=2 * optimise, reloc="pic", codemodel="small"
     )
 
 
-def compile_object(text: str, processor: Processor) -> bytes:
+def compile_object(text: str, processor: Processor, *, optimise: bool = True) -> bytes:
     """A position-independent object file."""
     with _lock:
-        machine = _machine(processor)
+        machine = _machine(processor, optimise)
         with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
             module.triple = processor.triple
             module.data_layout = str(machine.target_data)

@@ -4,25 +4,29 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from threading import Event
+from threading import Event, Lock
 
 import numpy as np
 
 from hwgen.engines.cpu import arrays
 from hwgen.engines.cpu.abi import Job
-from hwgen.engines.cpu.kernel import Kernel
+from hwgen.engines.cpu.kernel import Kernel, Style
 from hwgen.engines.cpu.launch import launch, tile_lanes
 from hwgen.engines.cpu.layout import GROUP
+from hwgen.engines.cpu.widths import lane_sizes
 from hwgen.engines.llvm.circuit import Circuit
 from hwgen.engines.llvm.lower import lower
 from hwgen.engines.program import Failure, Outcome
 from hwgen.errors import LaunchError
 from hwgen.ir import Netlist, ops
+from hwgen.ir.collector import paused_collector
 from hwgen.ir.rows import Rows
 
 _MOST_SCALAR_LANES = 3
 _LARGEST_VECTOR_STATE = 8 << 20
 """In bytes a lane. A tile holds a whole group of lanes, however few are in use."""
+_MOST_DRAFT_ROWS = 1 << 16
+_FEWEST_DRAFT_WORDS = 1500
 _FOREVER = 2**63 - 1
 
 
@@ -34,24 +38,40 @@ class CpuProgram:
         self.threads = threads or len(os.sched_getaffinity(0))
         used = {node.op for node in netlist.nodes}
         self._has_reset = ops.RESET in used
-        self._has_lane = ops.LANE in used
         latencies = [node.attr.latency for node in netlist.nodes if node.op is ops.REQUIRE]
         self._flush = max([netlist.latency, *latencies])
+        self._timed = bool(self._flush) or ops.LANE in used
+        """Whether a row's cycle or lane matters, even with no state."""
+        self._lock = Lock()
         self._circuits: dict[bool, Circuit] = {}
-        self._kernels: dict[tuple[bool, bool], Kernel] = {}
+        self._kernels: dict[tuple[bool, Style], Kernel] = {}
 
-    def kernel(self, lanes: int, *, resets: bool = True) -> Kernel:
-        """The best kernel for that many lanes. Without `resets`, `rst` must stay low."""
+    def kernel(self, lanes: int, *, resets: bool = True, rows: int | None = None) -> Kernel:
+        """The best kernel for that many lanes. Without `resets`, `rst` must stay low.
+
+        `rows` is how many it will run in all, if it is for one run only.
+        """
         resets &= self._has_reset
-        if resets not in self._circuits:
-            self._circuits[resets] = lower(self.netlist, resets=resets)
-        circuit = self._circuits[resets]
+        with self._lock, paused_collector():
+            if resets not in self._circuits:
+                self._circuits[resets] = lower(
+                    self.netlist, resets=resets, sizes=lane_sizes(self.netlist)
+                )
+            circuit = self._circuits[resets]
+            style = self._style(circuit, lanes, rows)
+            if (resets, style) not in self._kernels:
+                self._kernels[resets, style] = Kernel(self.netlist, circuit, style)
+            return self._kernels[resets, style]
+
+    def _style(self, circuit: Circuit, lanes: int, rows: int | None) -> Style:
+        # A short first run of a large design is over before optimised code would be ready.
+        short = rows is not None and rows <= _MOST_DRAFT_ROWS
+        if short and not self._kernels and len(circuit.words) >= _FEWEST_DRAFT_WORDS:
+            return Style.DRAFT
+        if lanes <= _MOST_SCALAR_LANES and (circuit.stateful or self._timed):
+            return Style.SCALAR
         memory = sum(m.rows * m.bits // 8 for m in circuit.memories)
-        serial = circuit.stateful or self._flush or self._has_lane
-        scalar = bool(serial and lanes <= _MOST_SCALAR_LANES) or memory > _LARGEST_VECTOR_STATE
-        if (resets, scalar) not in self._kernels:
-            self._kernels[resets, scalar] = Kernel(self.netlist, circuit, scalar=scalar)
-        return self._kernels[resets, scalar]
+        return Style.SCALAR if memory > _LARGEST_VECTOR_STATE else Style.VECTOR
 
     def run(
         self, cycles: int, lanes: int, inputs: Sequence[Rows], reset: Rows, first_lane: int = 0
@@ -76,9 +96,9 @@ class CpuProgram:
         """
         if not cycles or not lanes:
             return []
-        kernel = self.kernel(lanes, resets=bool(reset.any()))
+        kernel = self.kernel(lanes, resets=bool(np.count_nonzero(reset)), rows=cycles * lanes)
         ports = [*inputs, reset, *outputs]
-        if cycles > 1 and not (kernel.circuit.stateful or self._flush or self._has_lane):
+        if cycles > 1 and not (kernel.circuit.stateful or self._timed):
             # Every row is on its own, so all can be lanes of one cycle.
             flat = _as_one_cycle(ports, cycles, lanes, kernel.tile)
             if flat is not None:

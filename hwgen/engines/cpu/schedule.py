@@ -35,10 +35,9 @@ class Segment(NamedTuple):
 
 
 ACCESSES = ("table", "load", "store")
+_MASK_COSTS = {"select": 2, "state": 2, "commit": 2, "require": 2, "copy": 0}
 _VECTOR_WORDS = 100
 _OTHER_WORDS = 400
-_FEWEST_SLICED = 8
-"""Less logic than this is not worth packing bits for."""
 
 
 def schedule(
@@ -92,7 +91,7 @@ def _kind(word: Word, row_sizes: Sequence[int], scalar: bool) -> Kind | None:
 
 
 def _sliced(words: Sequence[Word], users: list[list[int]]) -> Iterator[int]:
-    """The words of each connected piece of one-bit logic that is large enough."""
+    """The words of each connected piece of one-bit logic that is worth packing bits for."""
     unseen = {
         index
         for index, word in enumerate(words)
@@ -106,7 +105,12 @@ def _sliced(words: Sequence[Word], users: list[list[int]]) -> Iterator[int]:
             near = unseen.intersection([*words[index].args, *users[index]])
             unseen -= near
             piece += near
-        if len(piece) >= _FEWEST_SLICED:
+        # Packing or unpacking a bit costs about two gates on masks, and leaving a segment one more.
+        inside = set(piece)
+        entering = {a for i in piece for a in words[i].args if words[a].op != "const"} - inside
+        leaving = sum(not inside.issuperset(users[index]) for index in piece)
+        masked = sum(_MASK_COSTS.get(words[index].op, 1) for index in piece)
+        if masked > 3 * (len(entering) + leaving):
             yield from (index for index in piece if words[index].args)
 
 

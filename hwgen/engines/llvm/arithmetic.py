@@ -18,7 +18,7 @@ from hwgen.engines.llvm.values import (
     limb_count,
 )
 from hwgen.engines.llvm.words import ones, word_bits
-from hwgen.ir import Interval, Op, hull, ops, span, wrap
+from hwgen.ir import Op, hull, ops, span, wrap
 from hwgen.ir.expansions import tree
 
 _LONGEST_MUX_TREE = 8
@@ -179,7 +179,7 @@ def _slice(b: Arithmetic, width: int, low: int, x: Value) -> Computed:
 
 
 def _concat(b: Arithmetic, width: int, widths: Sequence[int], *parts: Value) -> Computed:
-    bits, pieces, position, extended = word_bits(width), [], 0, True
+    bits, pieces, position, extended = b.size(width), [], 0, True
     for size, part in zip(reversed(widths), reversed(parts)):
         kept = min(size, width - position)
         if kept > 0:
@@ -196,7 +196,7 @@ def _concat(b: Arithmetic, width: int, widths: Sequence[int], *parts: Value) -> 
 
 def _shift(op: str, b: Arithmetic, width: int, x: Value, amount: Value) -> Computed:
     """A shift by a signal, of a value extended to `width`."""
-    bits = max(word_bits(width), 8)
+    bits = b.size(max(width, 2))
     limbs = b.parts(x, width, bits, extend=True)
     total = bits * len(limbs)
     if amount.width > bits or len(limbs) > 1:
@@ -237,17 +237,13 @@ def _shift_right(b: Arithmetic, width: int, _: None, x: Value, amount: Value) ->
     return words[: limb_count(width)], True
 
 
-def _counted(b: Arithmetic, width: int, word: int, most: int) -> Computed:
-    return b.parts(Value((word,), Interval(0, most), most.bit_length(), False), width), True
-
-
 def _bytes_or_more(b: Arithmetic, x: Value) -> list[int]:
-    return b.parts(x, x.width, max(word_bits(x.width), 8), extend=True)
+    return b.parts(x, x.width, b.size(max(x.width, 2)), extend=True)
 
 
 def _popcount(b: Arithmetic, width: int, _: None, x: Value) -> Computed:
     counts = [b.make("ctpop", b.bits(word), (word,)) for word in _bytes_or_more(b, x)]
-    return _counted(b, width, tree(partial(b.binary, "add"), counts), x.width)
+    return [tree(partial(b.binary, "add"), counts)], True
 
 
 def _parity(b: Arithmetic, _: int, __: None, x: Value) -> Computed:
@@ -258,11 +254,11 @@ def _parity(b: Arithmetic, _: int, __: None, x: Value) -> Computed:
 def _bit_length(b: Arithmetic, width: int, _: None, x: Value) -> Computed:
     limbs = _bytes_or_more(b, x)
     bits = b.bits(limbs[0])
-    length = zero = b.const(0, bits)
-    for k, limb in enumerate(limbs):
-        here = b.binary("sub", b.const(bits * (k + 1), bits), b.make("ctlz", bits, (limb,)))
-        length = b.select(b.compare("eq", limb, zero), length, here) if k else here
-    return _counted(b, width, length, x.width)
+    length = b.make("bit_length", bits, (limbs[0],), min(x.width, bits))
+    for k, limb in enumerate(limbs[1:], 1):
+        here = b.immediate("add", b.make("bit_length", bits, (limb,), bits), bits * k)
+        length = b.select(b.compare("eq", limb, b.const(0, bits)), length, here)
+    return [length], True
 
 
 def _float(op: str, b: Arithmetic, width: int, bits: int, *args: Value) -> Computed:

@@ -42,6 +42,8 @@ class Table:
 class Register(NamedTuple):
     bits: int
     init: int
+    used: int
+    """The bits above this many are always zero."""
 
 
 class Memory(NamedTuple):
@@ -117,7 +119,9 @@ def prune(
             stack += args
             if op == "state" or op == "load":
                 stack += writers.pop((op, attr), ())
-    new = {old: index for index, old in enumerate(sorted(live))}
+    last = {"store": 1, "commit": 2}
+    order = sorted(sorted(live), key=lambda index: last.get(words[index].op, 0))
+    new = {old: index for index, old in enumerate(order)}
     held: dict[int, int] = {}
     read: dict[int, int] = {}
     kept = []
@@ -153,7 +157,9 @@ def rebuild(
     for index, (op, bits, args, attr) in enumerate(circuit.words):
         word = Word(op, bits, tuple([new[arg] for arg in args]), attr)
         made = rule(index, word)
-        if made is None:
+        if made is None and op == "commit":
+            made = b.commit(attr, *word.args)
+        elif made is None:
             made = b.const(attr, bits) if op == "const" else b.make(*word)
         new.append(made)
     return prune(b.list, registers or circuit.registers, circuit.memories, circuit.requirements)

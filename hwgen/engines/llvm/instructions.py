@@ -110,6 +110,21 @@ def _parity(p: Instructions, word: Word, a: str) -> str:
     return p.immediate("icmp slt", bits, a, 0)
 
 
+def _bit_length(p: Instructions, word: Word, a: str) -> str:
+    """attr: the most that it can be."""
+    bits, kind = word.bits, p.types[word.bits]
+    if p.lanes == 1 or bits != 32 or word.attr == 32:
+        return p.let(
+            f"sub {kind} {p.const(bits, bits)}, {p.intrinsic('ctlz', kind, a, flag=', i1 0')}"
+        )
+    # Few vector units count zeros, but a float's exponent does, if it is kept from rounding up.
+    if word.attr > 24:
+        a = p.let(f"and {kind} {a}, {p.immediate('xor', 32, p.immediate('lshr', 32, a, 8), -1)}")
+    real = p.let(f"sitofp {kind} {a} to {p.of('float')}")
+    exponent = p.immediate("lshr", 32, p.let(f"bitcast {p.of('float')} {real} to {kind}"), 23)
+    return p.intrinsic("smax", kind, p.immediate("sub", 32, exponent, 126), p.const(0, 32))
+
+
 def _float(intrinsic: str | None, p: Instructions, word: Word, *operands: str) -> str:
     bits = word.bits
     real, whole = p.of("float" if bits == 32 else "double"), p.types[bits]
@@ -136,7 +151,7 @@ INSTRUCTIONS: dict[str, Callable[..., str]] = {
     "bit": _bit,
     "parity": _parity,
     "ctpop": lambda p, word, a: p.intrinsic("ctpop", p.types[word.bits], a),
-    "ctlz": lambda p, word, a: p.intrinsic("ctlz", p.types[word.bits], a, flag=", i1 0"),
+    "bit_length": _bit_length,
     **dict.fromkeys(("fadd", "fmul", "fdiv"), partial(_float, None)),
     "fsqrt": partial(_float, "sqrt"),
     "ffma": partial(_float, "fma"),

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from hwgen.engines.llvm.arithmetic import Arithmetic
 from hwgen.engines.llvm.circuit import Callee, Circuit, Memory, Register, Table, prune
+from hwgen.engines.llvm.polynomials import use_horner
 from hwgen.engines.llvm.values import Value, constant, limb_count
-from hwgen.engines.llvm.words import Word, ones, word_bits
+from hwgen.engines.llvm.words import ones, word_bits
 from hwgen.ir import Field, Netlist, Node, Op, Port, ops, span
 
 
-def lower(netlist: Netlist, *, resets: bool = True) -> Circuit:
-    """Without `resets`, the circuit is only right while `rst` is low, and has less to do."""
-    return _Lowering(netlist, resets).circuit()
+def lower(
+    netlist: Netlist, *, resets: bool = True, sizes: Mapping[int, int] | None = None
+) -> Circuit:
+    """Without `resets`, the circuit is only right while `rst` is low, and has less to do.
+
+    `sizes` gives the fewest bits in which to compute some nodes.
+    """
+    return use_horner(_Lowering(netlist, resets).circuit(sizes or {}))
 
 
 def _places(ports: Sequence[Port]) -> Iterator[tuple[Field, int, int]]:
@@ -42,9 +48,10 @@ class _Lowering:
         self.memories: list[Memory] = []
         self.requirements: list[Node] = []
 
-    def circuit(self) -> Circuit:
+    def circuit(self, sizes: Mapping[int, int]) -> Circuit:
         b, values, nodes = self.b, self.values, self.netlist.nodes
-        for node in nodes:
+        for index, node in enumerate(nodes):
+            b.least = sizes.get(index, 8)
             if node.op.evaluate:
                 args = [values[arg] for arg in node.args]
                 value = b.apply(
@@ -53,21 +60,19 @@ class _Lowering:
                 values.append(value)
             else:
                 values.append(STRUCTURE[node.op](self, node))
+        b.least = 8
         for (field, port, offset), result in zip(
             _places(self.netlist.outputs), self.netlist.results
         ):
             width = 8 * field.size
             for k, word in enumerate(b.parts(values[result], width)):
                 b.make("output", 0, (word,), (port, offset + 8 * k))
-        stores: list[Word] = []
-        commits: list[Word] = []
         for node, value in zip(nodes, values):
             if node.op is ops.MEMORY:
-                stores += self.stores(node, value)
+                self.store(node, value)
             elif node.op in (ops.REG, ops.STAGE):
-                commits += self.commits(node, value)
-        words = [*b.list, *stores, *commits]
-        return prune(words, self.registers, self.memories, self.requirements)
+                self.commit(node, value)
+        return prune(b.list, self.registers, self.memories, self.requirements)
 
     def input(self, node: Node) -> Value:
         field, port, offset = self.fields[node.attr]
@@ -87,27 +92,28 @@ class _Lowering:
         return self.b.cast(_typed([self.b.make("lane", 64)], Field(64)), node.width, node.signed)
 
     def register(self, node: Node) -> Value:
-        bits, words = word_bits(node.width), []
+        bits, words = self.b.size(node.width), []
         for k in range(limb_count(node.width)):
             words.append(self.b.make("state", bits, (), len(self.registers)))
-            self.registers.append(Register(bits, node.attr >> 64 * k & ones(bits)))
+            used = bits if node.signed else min(node.width - 64 * k, bits)
+            self.registers.append(Register(bits, node.attr >> 64 * k & ones(bits), used))
         return _typed(words, node)
 
-    def held(self, value: Value, node: Node, bits: int = 0) -> list[int]:
+    def held(self, value: Value, node: Node, bits: int) -> list[int]:
         """The clean words of a value, as a register or memory holds it."""
         wrapped = self.b.cast(value, node.width, node.signed)
         return self.b.parts(wrapped, node.width, bits, extend=True)
 
-    def commits(self, node: Node, present: Value) -> Iterator[Word]:
+    def commit(self, node: Node, present: Value) -> None:
         b = self.b
         value, *controls = (self.values[arg] for arg in node.args)
-        for old, new in zip(present.words, self.held(value, node)):
+        for old, new in zip(present.words, self.held(value, node, b.bits(present.words[0]))):
             register = b.list[old].attr
             if controls:
                 enable, reset = (b.bit_of(control, 0) for control in controls)
                 init = b.const(self.registers[register].init, b.bits(old))
                 new = b.select(reset, init, b.select(enable, new, old))
-            yield Word("commit", 0, (b.copy(new) if b.list[new].op == "state" else new,), register)
+            b.commit(register, new)
 
     def memory(self, node: Node) -> range:
         first, bits = len(self.memories), max(word_bits(node.width), 8)
@@ -127,14 +133,14 @@ class _Lowering:
             words = b.look_up(address, memory.attr.init, memory.width)
         return b.cast(_typed(words, memory), node.width, node.signed)
 
-    def stores(self, node: Node, limbs: range) -> Iterator[Word]:
+    def store(self, node: Node, limbs: range) -> None:
         b, depth = self.b, node.attr.depth
         reset, *ports = (self.values[arg] for arg in node.args)
         for port, (address, data, enable) in enumerate(zip(ports[::3], ports[1::3], ports[2::3])):
             writing = b.binary("and", b.bit_of(enable, 0), b.invert(b.bit_of(reset, 0)))
             place = b.place(address, depth, depth + 1, writing)
             for limb, word in zip(limbs, self.held(data, node, self.memories[limbs[0]].bits)):
-                yield Word("store", 0, (place, b.stored(word)), (limb, port))
+                b.make("store", 0, (place, b.stored(word)), (limb, port))
 
     def require(self, node: Node) -> None:
         b = self.b

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from hwgen.engines.llvm import routines
 from hwgen.engines.llvm.circuit import Callee
 from hwgen.engines.llvm.values import Computed, Value, constant, is_extended, limb_count
-from hwgen.engines.llvm.words import ones, word_bits
+from hwgen.engines.llvm.words import ones
 from hwgen.ir import Interval, ops, span
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ def _unsigned(b: Arithmetic, x: Value, y: Value) -> tuple[Value, Value]:
     if not y.words and x.range.hi < y.range.lo:
         return constant(0), x
     if width <= 64:
-        bits = max(word_bits(width), 8)
+        bits = b.size(max(width, 2))
         quotients = [b.make("udiv", bits, (b.word(x, bits), b.word(y, bits)), width)]
         product = b.binary("mul", quotients[0], b.word(y, bits))
         remainders = [b.binary("sub", b.word(x, bits), product)]

@@ -39,12 +39,19 @@ def limb_count(width: int) -> int:
 class Limbs(Words):
     """Words, with the ways to take values apart and put them together."""
 
+    least = 8
+    """The fewest bits in which to compute on more than one."""
+
+    def size(self, width: int) -> int:
+        """The bits of the words in which to compute that many."""
+        return max(word_bits(width), self.least) if width > 1 else 1
+
     def parts(self, v: Value, width: int, bits: int = 0, *, extend: bool = False) -> list[int]:
-        """Words of `bits`, by default the narrowest, that hold the low `width` bits of a value.
+        """Words of `bits`, by default `size`, that hold the low `width` bits of a value.
 
         The bits above those are right too if `extend` is set, or if `is_extended`.
         """
-        bits = bits or word_bits(width)
+        bits = bits or self.size(width)
         count = limb_count(width)
         if not v.words:
             return [self.const(v.range.lo >> 64 * k, bits) for k in range(count)]

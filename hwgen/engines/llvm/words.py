@@ -145,6 +145,12 @@ class Words:
             if constants[b]:
                 return self.binary("or", self.invert(condition), a)
             return self.binary("and", condition, a)
+        for changed, plain in ((a, b), (b, a)):
+            # A choice of whether to flip some bits, as in a CRC, needs no select.
+            word = self.list[changed]
+            if word.op == "xor" and word.args[0] == plain and word.args[1] in constants:
+                flips = (word.args[1], self.const(0, bits))[:: 1 if changed == a else -1]
+                return self.binary("xor", plain, self.select(condition, *flips))
         return self.make("select", bits, (condition, a, b))
 
     def bit(self, a: int, position: int) -> int:
@@ -154,7 +160,7 @@ class Words:
             return a
         if a in self.constants:
             return self.const(self.constants[a] >> position, 1)
-        if word.op in ("zext", "sext", "trunc") and position < self.bits(word.args[0]):
+        if word.op in ("zext", "sext") and position < self.bits(word.args[0]):
             return self.bit(word.args[0], position)
         return self.make("bit", 1, (a,), position)
 
@@ -170,6 +176,11 @@ class Words:
         if word.op == op or (op == "trunc" and word.op in ("zext", "sext")):
             return self.resize(word.args[0], bits, word.op == "sext")
         return self.make(op, bits, (a,))
+
+    def commit(self, register: int, value: int) -> int:
+        """With a copy of any other register's value, the order of commits does not matter."""
+        value = self.copy(value) if self.list[value].op == "state" else value
+        return self.make("commit", 0, (value,), register)
 
     def stored(self, a: int) -> int:
         """The same value in a word that has an address."""

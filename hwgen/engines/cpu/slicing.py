@@ -1,0 +1,298 @@
+"""Turning words into their single bits, wherever logic on packed bits is the cheaper.
+
+A gate on packed bits serves as many lanes as a register has bits, and moving bits about within a
+word then costs nothing. Against that, each bit that enters or leaves such logic has a price. The
+costs here are about the vector instructions for one register's worth of lanes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial, reduce
+
+from hwgen.engines.llvm.circuit import Circuit, Register, rebuild
+from hwgen.engines.llvm.words import Word, Words, ones
+from hwgen.ir.expansions import tree
+
+_GATE = 2
+"""With its share of loads and stores."""
+_BIT_IN, _BIT_OUT = 24, 48
+_MOST_GATES = 10
+"""For each word that they replace, so that the time to compile stays in step with size."""
+
+_BITWISE = ("and", "or", "xor")
+_SHIFTS = ("shl", "lshr", "ashr")
+_CASTS = ("zext", "sext", "trunc", "copy")
+_TESTS = ("eq", "ult", "slt", "parity")
+
+
+def slice_words(circuit: Circuit) -> Circuit:
+    analysis = _Analysis(circuit)
+    chosen: set[int] = set()
+    # First whole pieces of logic, and then within the rest those words that gain the most.
+    for most in (2, 0.5):
+        able = {
+            index
+            for index, (gates, cost) in analysis.costs.items()
+            if _GATE * gates <= most * cost and index not in chosen
+        }
+        for piece in analysis.pieces(able):
+            if analysis.gains(piece):
+                chosen |= piece
+    return _Slicer(analysis, chosen).circuit() if chosen else circuit
+
+
+def _positions(mask: int) -> Iterator[int]:
+    return (k for k in range(mask.bit_length()) if mask >> k & 1)
+
+
+def _bytes(mask: int) -> list[int]:
+    return [byte for byte in mask.to_bytes(8, "little") if byte]
+
+
+class _Analysis:
+    def __init__(self, circuit: Circuit) -> None:
+        self.circuit = circuit
+        self.words = words = circuit.words
+        self.users: list[list[int]] = [[] for _ in words]
+        self.possible: list[int] = []
+        """The bits of each word that may be one."""
+        self.states: dict[int, int] = {}
+        self.twins: dict[int, int] = {}
+        """Each register's state word by its commit, and the other way round."""
+        for index, word in enumerate(words):
+            for arg in word.args:
+                self.users[arg].append(index)
+            self.possible.append(self._possible(word) & ones(word.bits))
+            if word.op == "state":
+                self.states[word.attr] = index
+            elif word.op == "commit":
+                self.twins[index] = self.states[word.attr]
+                self.twins[self.states[word.attr]] = index
+        self.needed = [0] * len(words)
+        """Those of them that matter."""
+        self.costs: dict[int, tuple[int, int]] = {}
+        """For each word that could be sliced: its gates, and what it costs as a word."""
+        for index in reversed(range(len(words))):
+            word = words[index]
+            self.needed[index] &= self.possible[index]
+            for arg, mask in zip(word.args, self.demands(index)):
+                self.needed[arg] |= mask
+            size = max([word.bits, *[words[arg].bits for arg in word.args]])
+            if size > 1 and (gates := self._gates(index)) is not None:
+                weight = 3 if word.bits == 1 or word.op == "select" else 1
+                self.costs[index] = gates, size * weight * (4 if word.op == "parity" else 1)
+
+    def amount(self, word: Word) -> int | None:
+        """Of a shift by a constant."""
+        amount = self.words[word.args[1]] if word.op in _SHIFTS else None
+        return amount.attr if amount and amount.op == "const" else None
+
+    def _possible(self, word: Word) -> int:
+        op, masks = word.op, [self.possible[arg] for arg in word.args]
+        if op == "const":
+            return int(word.attr)
+        if op == "state":
+            return ones(self.circuit.registers[word.attr].used)
+        if op == "and":
+            return masks[0] & masks[1]
+        if op in ("or", "xor", "select"):
+            return masks[-1] | masks[-2]
+        if op == "add":
+            return ones(sum(masks).bit_length())
+        if op in ("zext", "trunc", "copy"):
+            return masks[0]
+        if op in ("shl", "lshr") and (amount := self.amount(word)) is not None:
+            return masks[0] << amount if op == "shl" else masks[0] >> amount
+        return -1
+
+    def demands(self, index: int) -> Sequence[int]:
+        """The bits of each argument that decide the bits of a word that matter."""
+        word, mask = self.words[index], self.needed[index]
+        op = word.op
+        if op == "and":
+            return mask, mask
+        if op in ("or", "xor", "select"):
+            return (1, mask, mask)[-len(word.args) :]
+        if op in ("add", "sub", "mul"):
+            return (ones(mask.bit_length()),) * 2
+        if op == "bit":
+            return (1 << word.attr,)
+        if op == "commit":
+            return (self.possible[self.twins[index]],)
+        amount = 0 if op in _CASTS else self.amount(word)
+        if amount is None:
+            return (-1,) * len(word.args)
+        mask = mask >> amount if op == "shl" else mask << amount
+        top = self.words[word.args[0]].bits - 1
+        return mask | (op in ("sext", "ashr") and mask >> top > 0) << top, -1
+
+    def _gates(self, index: int) -> int | None:
+        word, mask = self.words[index], self.needed[index]
+        op = word.op
+        varying = [self.possible[arg] for arg in word.args if self.words[arg].op != "const"]
+        either = reduce(int.__or__, varying, 0)
+        if op in _CASTS or op == "bit" or self.amount(word) is not None:
+            return 0
+        if op in _BITWISE:
+            return (mask & varying[0] & varying[1]).bit_count() if len(varying) == 2 else 0
+        if op == "select":
+            return mask.bit_count() * (0, 1, 3)[max(len(varying) - 1, 0)]
+        if op in ("add", "sub"):
+            return mask.bit_length() * (5 if len(varying) == 2 else 2)
+        if op in _TESTS:
+            return either.bit_count() * len(varying) * (2 if op.endswith("lt") else 1)
+        if op in ("state", "commit"):
+            return int(self.circuit.registers[word.attr].used) // _GATE
+        return None
+
+    def is_wide(self, index: int) -> bool:
+        return self.words[index].bits > 1 and self.words[index].op != "const"
+
+    def pieces(self, able: set[int]) -> Iterator[set[int]]:
+        """Groups that are joined by words of several bits. It empties `able`."""
+        able -= {index for index, twin in self.twins.items() if twin not in able}
+        for first in sorted(able):
+            if first not in able:
+                continue
+            able.remove(first)
+            piece, shared = [first], set()
+            for index in piece:
+                near = [self.twins.get(index, index)]
+                for value in (index, *self.words[index].args):
+                    if value not in shared and self.is_wide(value):
+                        shared.add(value)
+                        near += [value, *self.users[value]]
+                found = able.intersection(near)
+                able -= found
+                piece += found
+            yield set(piece)
+
+    def entering(self, piece: Iterable[int]) -> dict[int, int]:
+        """The bits that some words need of each of their arguments."""
+        masks: dict[int, int] = {}
+        for index in piece:
+            for arg, mask in zip(self.words[index].args, self.demands(index)):
+                masks[arg] = masks.get(arg, 0) | mask & self.possible[arg]
+        return masks
+
+    def gains(self, piece: set[int]) -> bool:
+        gates, before = map(sum, zip(*[self.costs[index] for index in piece]))
+        after = _GATE * gates
+        if after >= before or gates > _MOST_GATES * len(piece) + 1000:
+            return False
+        for index, mask in self.entering(piece).items():
+            if index not in piece and self.is_wide(index):
+                size = self.words[index].bits
+                for count in map(int.bit_count, _bytes(mask)):
+                    after += min(3 * size * count, 2 * size + _BIT_IN * count)
+        for index in piece:
+            if self.is_wide(index) and not piece.issuperset(self.users[index]):
+                mask, size = self.needed[index], self.words[index].bits
+                after += _BIT_OUT * mask.bit_count() + 3 * (size - 8) * len(_bytes(mask))
+        return bool(after < 0.9 * before)
+
+
+class _Slicer:
+    def __init__(self, analysis: _Analysis, chosen: set[int]) -> None:
+        self.analysis = analysis
+        self.chosen = chosen
+        self.entering = analysis.entering(chosen)
+        self.b = Words()
+        self.zero = self.b.const(0, 1)
+        self.registers = list(analysis.circuit.registers)
+        self.bits: dict[int, list[int]] = {}
+        """The single bits of words, by their old index. Those that do not matter are wrong."""
+
+    def circuit(self) -> Circuit:
+        return rebuild(self.analysis.circuit, self.b, self.rule, self.registers)
+
+    def rule(self, index: int, word: Word) -> int | None:
+        if index not in self.chosen:
+            return None
+        analysis, b = self.analysis, self.b
+        old = analysis.words[index]
+        args = [self.split(*pair) for pair in zip(old.args, word.args)]
+        if word.op == "commit":
+            for state, value in zip(self.bits[analysis.twins[index]], args[0]):
+                if state != self.zero:
+                    b.commit(b.list[state].attr, value)
+            return self.zero
+        bits = self.compute(old, analysis.needed[index], *args)
+        self.bits[index] = bits = (bits + [self.zero] * word.bits)[: word.bits]
+        if word.bits == 1:
+            return bits[0]
+        if self.chosen.issuperset(analysis.users[index]):
+            return b.const(0, word.bits)
+        return self.join(bits, analysis.needed[index])
+
+    def split(self, old: int, word: int) -> list[int]:
+        """The bits of an argument. Several are cheaper to take from a byte than from a word."""
+        if old not in self.bits:
+            b, mask = self.b, self.entering[old]
+            self.bits[old] = bits = [self.zero] * b.bits(word)
+            for k in _positions(mask):
+                low = k & -8
+                if (mask >> low & 0xFF).bit_count() > 1:
+                    bits[k] = b.bit(b.resize(b.shift("lshr", word, low), 8), k - low)
+                else:
+                    bits[k] = b.bit(word, k)
+        return self.bits[old]
+
+    def join(self, bits: Sequence[int], mask: int) -> int:
+        b, size = self.b, len(bits)
+        word = b.const(0, size)
+        for low in range(0, size, 8):
+            byte = b.const(0, 8)
+            for k in _positions(mask >> low & 0xFF):
+                byte = b.binary(
+                    "or", byte, b.immediate("and", b.resize(bits[low + k], 8, True), 1 << k)
+                )
+            word = b.binary("or", word, b.shift("shl", b.resize(byte, size), low))
+        return b.stored(word)
+
+    def compute(self, word: Word, mask: int, *args: list[int]) -> list[int]:
+        """A word's bits, lowest first. Any that are left off are zero."""
+        b, op = self.b, word.op
+
+        def each(gate: Callable[[int, int], int]) -> list[int]:
+            pairs = enumerate(zip(args[-2], args[-1]))
+            return [gate(x, y) if mask >> k & 1 else self.zero for k, (x, y) in pairs]
+
+        if op == "state":
+            register = self.registers[word.attr]
+            first = len(self.registers)
+            self.registers += [Register(1, register.init >> k & 1, 1) for k in range(register.used)]
+            return [b.make("state", 1, (), first + k) for k in range(register.used)]
+        if op in _BITWISE:
+            return each(partial(b.binary, op))
+        if op == "select":
+            return each(partial(b.select, args[0][0]))
+        if op in ("add", "sub"):
+            return self.add(args[0][: mask.bit_length()], args[1], subtract=op == "sub")
+        if op == "bit":
+            return [args[0][word.attr]]
+        if op == "parity":
+            return [tree(partial(b.binary, "xor"), args[0])]
+        if op == "eq":
+            return [
+                b.invert(tree(partial(b.binary, "or"), list(map(partial(b.binary, "xor"), *args))))
+            ]
+        if op in ("ult", "slt"):
+            less = self.zero
+            for k, (x, y) in enumerate(zip(*args), 1):
+                larger = x if op == "slt" and k == len(args[0]) else y
+                less = b.select(b.binary("xor", x, y), larger, less)
+            return [less]
+        amount = self.analysis.amount(word) or 0
+        if op == "shl":
+            return [self.zero] * amount + args[0]
+        return args[0][amount:] + args[0][-1:] * (word.bits if op in ("sext", "ashr") else 0)
+
+    def add(self, xs: Sequence[int], ys: Sequence[int], *, subtract: bool) -> list[int]:
+        b, carry, total = self.b, self.zero, []
+        for x, y in zip(xs, ys):
+            differ = b.binary("xor", x, y)
+            total.append(b.binary("xor", differ, carry))
+            carry = b.select(differ, y, carry) if subtract else b.select(differ, carry, y)
+        return total

@@ -1,0 +1,94 @@
+"""Choosing the size of the lanes in which each narrow node is computed.
+
+Narrow lanes fit more to a register, but a change of size costs about two operations. So a few
+narrow nodes among wide ones are better computed wide.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+
+from hwgen.engines.llvm.words import word_bits
+from hwgen.ir import Netlist, Op, ops
+
+_TESTS = frozenset({ops.EQ, ops.NE, ops.LT, ops.LE})
+_SIZED_BY_ARGUMENTS = _TESTS | {
+    ops.DIV, ops.MOD, ops.SHR, ops.SLICE, ops.PARITY, ops.POPCOUNT, ops.BIT_LENGTH,
+}  # fmt: skip
+_FIXED = frozenset({ops.INPUT, ops.MEMORY, ops.READ, ops.CALL, ops.RESULT, ops.SLICE})
+_SLOW: Mapping[tuple[Op, int], int] = {
+    (ops.MUL, 8): 4,
+    (ops.SHL, 8): 10,
+    (ops.SHR, 8): 10,
+    (ops.SHL, 16): 8,
+    (ops.SHR, 16): 8,
+    (ops.CONCAT, 8): 2,
+}
+"""The instructions that stand in for one that vector units lack at that size."""
+
+
+def lane_sizes(netlist: Netlist) -> dict[int, int]:
+    """The least bits in which to compute a node, for those that gain from more than they need."""
+    nodes = netlist.nodes
+    sizes = []
+    for op, width, _, args, *_ in nodes:
+        if op in _SIZED_BY_ARGUMENTS:
+            width = max([nodes[arg].width for arg in (args[:1] if op is ops.SHR else args)])
+        sizes.append(0 if op is ops.CONST or width <= 1 else word_bits(width))
+    narrow = {i for i, size in enumerate(sizes) if size in (8, 16) and nodes[i].op not in _FIXED}
+    if not narrow:
+        return {}
+
+    # A slice stays in its source's lanes, so its users are as good as the source's own.
+    def source(index: int) -> int:
+        while nodes[index].op is ops.SLICE and nodes[index].width > 1:
+            index = nodes[index].args[0]
+        return index
+
+    sources: list[set[int]] = []
+    users: list[set[int]] = [set() for _ in nodes]
+    for index, node in enumerate(nodes):
+        values = node.args[node.op is ops.SELECT :] if node.op is not ops.SLICE else ()
+        used = {source(arg) for arg in values if nodes[arg].width > 1 or nodes[arg].op in _TESTS}
+        sources.append({arg for arg in used if sizes[arg] and sizes[index]})
+        for arg in sources[-1]:
+            users[arg].add(index)
+    # A value with many users meets many pieces, so each piece looks only at how many want a size.
+    wants = [Counter([sizes[user] for user in group]) if group else Counter() for group in users]
+    shown = {source(r): 8 * f.size for r, f in zip(netlist.results, netlist.output_fields)}
+
+    def cost(piece: set[int], least: int) -> float:
+        def size(index: int) -> int:
+            return max(sizes[index], least) if index in piece else sizes[index]
+
+        total = 0.0
+        for index in piece:
+            node, bits = nodes[index], size(index)
+            total += bits * (
+                _SLOW.get((node.op, bits), 1) + 0.3 * (sizes[index] == node.width < bits)
+            )
+        changes: dict[int, Counter[int]] = {index: Counter() for index in piece}
+        for index in piece:
+            for arg in sources[index]:
+                change = changes.setdefault(arg, Counter())
+                change[sizes[index]] -= 1
+                change[size(index)] += 1
+        for index, change in changes.items():
+            bits, wanted = size(index), wants[index]
+            for other in {8, 16, 32, 64} - {bits}:
+                if wanted[other] + change[other] or shown.get(index) == other:
+                    total += 1.75 * max(bits, other)
+        return total
+
+    chosen: dict[int, int] = {}
+    while narrow:
+        found = [narrow.pop()]
+        for index in found:
+            near = narrow.intersection(sources[index] | users[index])
+            narrow -= near
+            found += near
+        piece = set(found)
+        if (least := min((8, 16, 32), key=lambda least: cost(piece, least))) > 8:
+            chosen |= dict.fromkeys(piece, least)
+    return chosen
