@@ -10,9 +10,11 @@ import re
 import struct
 import threading
 from ctypes import c_int, c_uint, c_uint64, c_void_p
+from typing import NamedTuple
 
 from cuda.bindings import driver as api
 
+from hwgen.engines.cuda.abi import Job
 from tests.cuda_standin.hardware import (
     ARCH,
     GPUS,
@@ -36,6 +38,11 @@ ATTRIBUTES = {
 }
 
 
+class Launch(NamedTuple):
+    gpu: int
+    job: Job
+
+
 def put(pointer, value, kind=c_uint64):
     kind.from_address(pointer).value = value
 
@@ -53,7 +60,6 @@ class Driver:
         self.images = {}
         """The `HostKernel` for each cubin that was linked."""
         self.launches = []
-        """The GPU, grid, block, cluster and kernel of each."""
         self.retained = [0] * GPUS
         self.objects = {}
         self.handles = itertools.count(0x10_000, 16)
@@ -363,7 +369,7 @@ class Driver:
         demand(set(kernel.parameter_types) == {"i64"}, "a parameter that is not 64 bits")
         count = len(kernel.parameter_types)
         parameters = (c_uint64 * count)(*map(get, (c_void_p * count).from_address(pointers)))
-        self.launches.append((stream.gpu, grid, block, cluster, kernel))
+        self.launches.append(Launch(stream.gpu, Job(*parameters[: len(Job._fields)])))
 
         def run():
             regions = self.memory.regions(stream.gpu)

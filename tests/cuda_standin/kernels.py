@@ -98,7 +98,7 @@ class HostKernel:
         if self.entries is None:
             self.load(shim)
         rows = [(0, 0, 0)] * len(self.globals) + regions
-        table = (ctypes.c_size_t * 7 * len(rows))(*rows)
+        table = (ctypes.c_size_t * 4 * len(rows))(*rows)
         shapes = [(ctypes.c_int * 3)(*shape) for shape in (grid, block)]
         entries = map(ctypes.c_void_p, self.entries)
         shim.standin_run.restype = ctypes.c_char_p

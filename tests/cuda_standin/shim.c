@@ -12,11 +12,26 @@ typedef uintptr_t word;
 // Null once Python is shutting down, when only releases are left to make.
 int (*standin_dispatch)(const char *name, const word *arguments);
 
+int PyGILState_Ensure(void);
+void PyGILState_Release(int), PyErr_Fetch(void **, void **, void **);
+void PyErr_Restore(void *, void *, void *);
+
+// A destructor may call the driver while an exception is in flight, which Python code must not see.
+static int dispatch(const char *name, const word *arguments) {
+  void *type, *value, *traceback;
+  int lock = PyGILState_Ensure();
+  PyErr_Fetch(&type, &value, &traceback);
+  int status = standin_dispatch(name, arguments);
+  PyErr_Restore(type, value, traceback);
+  PyGILState_Release(lock);
+  return status;
+}
+
 #define CALL(name)                                                                             \
   int name(word a, word b, word c, word d, word e, word f, word g, word h, word i, word j,     \
            word k) {                                                                           \
     word arguments[] = {a, b, c, d, e, f, g, h, i, j, k};                                      \
-    return standin_dispatch ? standin_dispatch(#name, arguments) : 0;                          \
+    return standin_dispatch ? dispatch(#name, arguments) : 0;                                  \
   }
 #include "calls.h"
 
@@ -24,7 +39,7 @@ enum access { LOAD, READ_ONLY_LOAD, STORE, ATOMIC, SYSTEM_ATOMIC };
 
 struct region {
   word start, size, peer;
-  word used[2][2];  // the bounds of its read-only loads, and of its writes
+  char *uses;  // for each byte: 1 if it had a read-only load, and 2 if a write
 };
 
 static struct region *regions;
@@ -40,18 +55,17 @@ void *standin_check(void *pointer, int size, int alignment, int access) {
     struct region *r = &regions[k];
     if (at < r->start || at + size > r->start + r->size) continue;
     last_hit = k;
-    if (access != LOAD) {
-      word *used = r->used[access != READ_ONLY_LOAD];
-      if (!used[1] || at < used[0]) used[0] = at;
-      if (at + size > used[1]) used[1] = at + size;
-    }
+    int uses = 0;
+    if (!r->uses) r->uses = calloc(r->size, 1);
+    for (int byte = 0; access != LOAD && byte < size; byte++)
+      uses |= r->uses[at - r->start + byte] |= access == READ_ONLY_LOAD ? 1 : 2;
     if (at % alignment)
       problem = "is misaligned";
     else if (r->peer && access == READ_ONLY_LOAD)
       problem = "is a read-only load of peer memory";
     else if (r->peer && access == ATOMIC)
       problem = "is an atomic on peer memory without system scope";
-    else if (r->used[0][0] < r->used[1][1] && r->used[1][0] < r->used[0][1])
+    else if (uses == 3)
       problem = "mixes read-only loads with writes";
     else
       return pointer;
@@ -125,5 +139,6 @@ const char *standin_run(void (*start_block)(void), void (*body)(void *), void *p
     start_block();
     run_block(block, barriers);
   }
+  while (count--) free(regions[count].uses);
   return fault;
 }
