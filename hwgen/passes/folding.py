@@ -211,10 +211,26 @@ def _compare(b: Folder, node: Node) -> int | None:
     if x == y:
         return b.const(wrap(int(node.op in (ops.EQ, ops.LE)), node.width, node.signed))
     x, value = (y, b.value(x)) if b.nodes[x].op is ops.CONST else (x, b.value(y))
-    if node.op.commutative and value is not None and b.ranges[x] == (0, 1):
+    if value is None:
+        return None
+    if not node.op.commutative:
+        above = x == y
+        return _threshold(b, node, x, value + (above == (node.op is ops.LT)), above)
+    if b.ranges[x] == (0, 1):
         same = (node.op is ops.EQ) == (value == 1)
         return b.cast(node, x if same else b.apply(ops.NOT, x, width=1))
     return None
+
+
+def _threshold(b: Folder, node: Node, x: int, bound: int, above: bool) -> int | None:
+    """`x >= bound`, or `x < bound`. Against 0 or a power of two, it needs no carry chain."""
+    width, low = b.nodes[x].width, _log2(bound)
+    if bound == 0:
+        low = width - 1
+    elif low is None or b.ranges[x].signed:
+        return None
+    any_set = above == (bound != 0)
+    return b.like(node, ops.NE if any_set else ops.EQ, b.bits(x, low, width - low), b.const(0))
 
 
 def _mux(b: Folder, node: Node) -> int | None:

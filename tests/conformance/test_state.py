@@ -191,6 +191,11 @@ ROWS = {
         [(U3, [0]), RAMP, (U3, [0])],
         (U8, [5, 1, 2, 3, 4, 4, 6, 7]),
     ),
+    "staged_addresses": Row(
+        lambda write, x, read: written(stage(write), x, stage(read)),
+        [(Bit, [0, 1, 1, 0, 0, 1, 0, 0]), RAMP, ODD],
+        (U8, [5, 6, 1, 3, 4, 3, 4, 6]),
+    ),
     "instance_with_latency": Row(
         lambda x: (instance(Increment(), x=x).y - x).wrap(U8), [RAMP], (U8, [1] * 8)
     ),

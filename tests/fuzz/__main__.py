@@ -8,7 +8,7 @@ from collections import Counter
 from itertools import islice
 
 from tests.cuda_standin.fixture import gpu_or_stand_in
-from tests.fuzz.cases import Batch, Case, clock_for
+from tests.fuzz.cases import Batch, Case, random_clock
 from tests.fuzz.finding import finds, report, shrink
 from tests.fuzz.legs import DEFAULT, LEGS
 from tests.fuzz.modules import generate
@@ -26,9 +26,16 @@ def parse():
     parser.add_argument("--seed", type=int, default=0, help="the number of the first design")
     parser.add_argument("--batch", type=int, default=200, help="designs in one build")
     parser.add_argument("--legs", nargs="+", choices=LEGS, default=DEFAULT)
-    parser.add_argument("--clock-mhz", help="pipeline the hardware to this clock, or `random`")
+    parser.add_argument("--target", default="generic")
+    parser.add_argument("--clock-mhz", help="a clock, or `random` for any target and clock")
     parser.add_argument("--show", type=int, default=3, help="stop after this many failures")
     return parser.parse_args()
+
+
+def hardware(options, seed):
+    if options.clock_mhz == "random":
+        return random_clock(seed)
+    return {"target": options.target, "clock_mhz": options.clock_mhz and float(options.clock_mhz)}
 
 
 def fuzz(options):
@@ -37,15 +44,14 @@ def fuzz(options):
     end = options.seed + options.designs
     for first in range(options.seed, end, options.batch):
         seeds = range(first, min(first + options.batch, end))
-        clock = clock_for(first) if options.clock_mhz == "random" else options.clock_mhz
-        batch = Batch([Case(generate(seed)) for seed in seeds], clock and float(clock))
+        batch = Batch([Case(generate(seed)) for seed in seeds], **hardware(options, first))
         for name in options.legs:
             start, leg = cpu_seconds(), LEGS[name]
             found = list(islice(finds(leg, batch), options.show))
             seconds[name] += cpu_seconds() - start
             agreed[name] += 0 if found else len(seeds)
             for find in found[: max(options.show - failures, 0)]:
-                print(report(name, leg, shrink(leg, find, batch.clock_mhz), batch), flush=True)
+                print(report(name, leg, shrink(leg, find, batch), batch), flush=True)
             failures += len(found)
         done = seeds.stop - options.seed
         print(f"# {done} designs, {failures} failures, {cpu_seconds():.0f} s of CPU", flush=True)

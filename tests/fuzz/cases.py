@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 import hwgen
-from hwgen.compiler import compile_design, compile_reference
+from hwgen.compiler import compile_reference
+from hwgen.compiler.hierarchy import Compilation
 from hwgen.engines.program import Outcome
 from hwgen.flows.model import Ports
 from tests.fuzz import plain
@@ -19,6 +20,7 @@ CYCLES = 12
 RESETS = [[0] * CYCLES, [int(cycle in (4, 8, 9)) for cycle in range(CYCLES)]]
 """The reset of each lane. Designs in one batch share it."""
 LANES = len(RESETS)
+_FASTEST_MHZ = {"fpga.ecp5": 480, "fpga.xc7": 500, "fpga.ice40": 190, "asic": 4900}
 
 
 class Observed(NamedTuple):
@@ -83,18 +85,23 @@ class Case:
         return "\n".join(lines) + "\n"
 
 
-def clock_for(seed):
-    """A random clock in MHz, from one that needs few stages to one that cannot be met."""
-    return round(25 * 2 ** Random(seed).uniform(0, 4.5))
+def random_clock(seed):
+    """A target and a clock in MHz, from the fastest that it allows to a sixteenth of that."""
+    random = Random(seed)
+    target, fastest = random.choice(list(_FASTEST_MHZ.items()))
+    return {"target": target, "clock_mhz": round(fastest / 2 ** random.uniform(0, 4))}
 
 
 class Batch:
     """Cases side by side, so that they share a build. Port `p` of case 3 is `d3_p`."""
 
-    def __init__(self, cases, clock_mhz=None):
+    def __init__(self, cases, target="generic", clock_mhz=None):
         self.cases = cases
-        self.clock_mhz = clock_mhz
-        self.options = {"target": "fpga.ecp5" if clock_mhz else "generic", "clock_mhz": clock_mhz}
+        self.options = {"target": target, "clock_mhz": clock_mhz}
+
+    def of(self, cases):
+        """Other cases, with the same options."""
+        return Batch(cases, **self.options)
 
     @cached_property
     def design(self):
@@ -121,7 +128,8 @@ class Batch:
 
     @cached_property
     def hardware(self):
-        return compile_design(self.design, **self.options)
+        # A random loop may be too slow for the clock, but its values must still be right.
+        return Compilation(self.design, **self.options, insist=False).hardware()
 
     def inputs(self, lanes=LANES):
         """As `Model` takes them. Further lanes repeat the first."""

@@ -57,6 +57,7 @@ class Expressions:
         self.wide = wide
         """The share of types that may be wider than 12 bits."""
         self.terms, self.used = [], []
+        self.depth = 0
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -91,18 +92,18 @@ class Expressions:
             name = self.random.choice(list(type.fields))
             return Term(f"{term}[{name!r}]", type.fields[name])
         constant = self.random.randrange(-type.length, type.length)
-        index = self.index(type.length) if self.chance(0.5) else constant
+        index = self.index(type.length) if self.depth < 3 and self.chance(0.5) else constant
         return Term(f"{term}[{index}]", type.element)
 
     def signal(self):
         if self.chance(0.04):
             type = self.integer_type()
             return Term(f"{type}.const({value_of(self.random, type)})", type)
-        if self.chance(0.15):
-            return self.operation()
-        term = self.pick()
+        self.depth += 1
+        term = self.operation() if self.depth < 3 and self.chance(0.15) else self.pick()
         while not isinstance(term.type, Integer):
             term = self.part(term)
+        self.depth -= 1
         return term
 
     def operand(self):

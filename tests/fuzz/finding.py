@@ -28,15 +28,15 @@ def finds(leg, batch):
         return
     half, blamed = len(batch.cases) // 2, False
     for cases in (batch.cases[:half], batch.cases[half:]) if half else ():
-        for find in finds(leg, Batch(cases, batch.clock_mhz)):
+        for find in finds(leg, batch.of(cases)):
             blamed |= find.crashed
             yield find
     if not blamed:
         yield Find(batch.cases[0], problem + "(only in its whole batch)" * bool(half), True)
 
 
-def shrink(leg, find, clock_mhz=None):
-    """A smaller case that still fails."""
+def shrink(leg, find, batch):
+    """A smaller case that still fails, with the batch's options."""
     while True:
         size = len(str(find.case.source))
         texts = {str(source): source for source in find.case.source.smaller()}
@@ -44,7 +44,7 @@ def shrink(leg, find, clock_mhz=None):
         # Candidates are all named as the original, so each requirement needs a batch to itself.
         legal = [case for case in cases if _is_legal(case)][:_CANDIDATES]
         groups = [[case] for case in legal] if find.case.source.messages else [legal]
-        found = (f for group in groups if group for f in finds(leg, Batch(group, clock_mhz)))
+        found = (f for group in groups if group for f in finds(leg, batch.of(group)))
         smaller = next((f for f in found if f.crashed == find.crashed), None)
         if smaller is None:
             return find

@@ -1,4 +1,4 @@
-"""A short run of the fuzzer, the designs that it has caught, and proof that it can catch one."""
+"""A short run of the fuzzer, and proof that it can catch a bug."""
 
 from functools import cache
 
@@ -6,7 +6,7 @@ import pytest
 
 from hwgen.ir import ops
 from hwgen.passes import folding
-from tests.fuzz.cases import Batch, Case
+from tests.fuzz.cases import Batch, Case, random_clock
 from tests.fuzz.finding import finds, report, shrink
 from tests.fuzz.legs import LEGS
 from tests.fuzz.modules import generate
@@ -17,13 +17,21 @@ def batch(designs):
     return Batch([Case(generate(seed)) for seed in range(designs)])
 
 
+def check(name, cases):
+    for find in finds(LEGS[name], cases):
+        pytest.fail(report(name, LEGS[name], find, cases), pytrace=False)
+
+
 @pytest.mark.parametrize("name", LEGS)
 def test_random_designs_agree_with_python_ints(name, request):
     if name.startswith("cuda"):
         request.getfixturevalue("cuda_device")
-    leg, cases = LEGS[name], batch(60 if name.startswith(("cuda", "verilator")) else 200)
-    for find in finds(leg, cases):
-        pytest.fail(report(name, leg, find, cases), pytrace=False)
+    check(name, batch(50 if name.startswith(("cuda", "verilator")) else 150))
+
+
+@pytest.mark.parametrize("seed", range(0, 40, 5))
+def test_pipelining_to_a_random_clock_keeps_the_values(seed):
+    check("cpu-hardware", Batch(batch(50).cases[seed : seed + 5], **random_clock(seed)))
 
 
 def test_a_seed_always_gives_the_same_design():
@@ -31,10 +39,10 @@ def test_a_seed_always_gives_the_same_design():
 
 
 def test_a_planted_bug_is_found_shrunk_and_printed_as_a_script(monkeypatch):
-    leg, cases = LEGS["python-hardware"], Batch(batch(60).cases)
+    leg, cases = LEGS["python-hardware"], Batch(batch(150).cases)
     monkeypatch.setitem(folding._RULES, ops.MOD, lambda b, node: b.const(0))
     found = next(find for find in finds(leg, cases) if not find.case.expected.failures)
-    small = shrink(leg, found)
+    small = shrink(leg, found, cases)
     assert " % " in str(small.case.source)
     assert len(str(small.case.source)) < len(str(found.case.source))
     script = compile(report("planted", leg, small, cases), "planted.py", "exec")

@@ -37,6 +37,24 @@ def test_identities(constant, operation, last):
     assert str(folded(parse(text))).splitlines()[-2].endswith(f": {last}")
 
 
+@pytest.mark.parametrize(
+    ("type", "constant", "comparison", "bits", "test"),
+    [
+        ("s8", "u1 = const 0", "lt %0 %1", "u1 = slice %0 7", None),
+        ("s8", "s1 = const -1", "lt %1 %0", "u1 = slice %0 7", "not"),
+        ("u8", "u5 = const 16", "lt %0 %1", "u4 = slice %0 4", "eq"),
+        ("u8", "u4 = const 15", "le %0 %1", "u4 = slice %0 4", "eq"),
+        ("u8", "u5 = const 16", "le %1 %0", "u4 = slice %0 4", "ne"),
+        ("u8", "u4 = const 15", "lt %1 %0", "u4 = slice %0 4", "ne"),
+    ],
+)
+def test_a_comparison_at_a_power_of_two_is_only_bits(type, constant, comparison, bits, test):
+    text = f"%0: {type} = input 0\n%1: {constant}\n%2: u1 = {comparison}\nreturn %2"
+    netlist = folded(parse(text))
+    assert str(netlist).splitlines()[1] == f"%1: {bits}"
+    assert netlist.nodes[-1].op.name == (test or "slice")
+
+
 def test_equal_nodes_are_shared_and_both_names_survive():
     check(
         folded,
