@@ -2,7 +2,15 @@
 
 from hwgen import lang
 from hwgen.compiler.streaming import streamed
-from hwgen.errors import DesignError, HwgenError, InputError, LaunchError, Mismatch, ToolError
+from hwgen.errors import (
+    DesignError,
+    HwgenError,
+    InputError,
+    LaunchError,
+    Mismatch,
+    ToolError,
+    Undecided,
+)
 from hwgen.flows.build import Build, build
 from hwgen.flows.checking import check
 from hwgen.flows.model import Model
@@ -17,6 +25,7 @@ __all__ = [
     "Mismatch",
     "Model",
     "ToolError",
+    "Undecided",
     "build",
     "check",
     "streamed",

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from traceback import walk_tb
+from types import CodeType
 from typing import Any
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
@@ -44,13 +45,15 @@ def is_user_file(file: str) -> bool:
 _location = cache(Location)
 
 
-def here() -> Location | None:
-    """The innermost line of user code on the stack."""
+def here(boundary: CodeType | None = None) -> Location | None:
+    """The innermost line of user code on the stack, looking no further out than a function."""
     frame: Any = sys._getframe(1)
     while frame is not None:
         file = frame.f_code.co_filename
         if is_user_file(file):
             return _location(file, frame.f_lineno)
+        if frame.f_code is boundary:
+            break
         frame = frame.f_back
     return None
 
@@ -113,6 +116,10 @@ class ToolError(HwgenError):
 
 class LaunchError(HwgenError):
     """A run failed: a requirement did not hold, or the device reported a fault."""
+
+
+class Undecided(HwgenError):
+    """A proof found no difference, and could not rule one out."""
 
 
 class Mismatch(HwgenError):

@@ -12,7 +12,7 @@ ROWS = [
     {"cli"},
     {"testing", "runtime", "synthesis"},
     {"flows"},
-    {"simulators", "compiler"},
+    {"simulators", "compiler", "proof"},
     {"importers", "lib"},
     {"lang"},
     {"passes", "verilog", "engines"},

@@ -10,7 +10,7 @@ from importlib import import_module
 
 from hwgen.cli import commands
 from hwgen.cli.app import app
-from hwgen.errors import HwgenError, Mismatch, raised_at
+from hwgen.errors import HwgenError, Mismatch, Undecided, raised_at
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -23,7 +23,7 @@ def main(arguments: list[str] | None = None) -> None:
         if os.environ.get("HWGEN_TRACEBACK"):
             traceback.print_exc()
         print(_explained(error), file=sys.stderr)
-        sys.exit(1 if isinstance(error, Mismatch) else 2)
+        sys.exit(1 if isinstance(error, Mismatch | Undecided) else 2)
 
 
 def _explained(error: Exception) -> HwgenError:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from hwgen.compiler import compile_reference
 from hwgen.compiler.hierarchy import Compilation
 from hwgen.engines.program import Failure
 from hwgen.errors import DesignError, InputError, LaunchError, Mismatch, here
-from hwgen.flows import engines
+from hwgen.flows import engines, proving
 from hwgen.flows.comparison import NO_RESET, generate, nothing_compared, random_plan, replay
 from hwgen.flows.miter import DIFFERS, input_scalars, miter, rows_lost_at_reset
 from hwgen.flows.model import at_least
@@ -50,13 +50,29 @@ class Checked:
     """Externs, taken at their model's word."""
     engine: str
     exhaustive: bool = False
+    proofs: Mapping[str, int | None] = field(default_factory=dict)
+    """For each implementation, the cycles from power-up that are proved. None stands for all."""
+
+    @property
+    def verdict(self) -> str:
+        """`tested`, `proved`, or such as `proved for 32 cycles`: the least that holds for all."""
+        bounds = [cycles for cycles in self.proofs.values() if cycles is not None]
+        return _verdict(min(bounds, default=None)) if self.proofs else "tested"
 
     def __str__(self) -> str:
         extent = f"{'all ' * self.exhaustive}{self.vectors:,} vectors, on {self.engine}"
-        lines = [f"{name} equals the reference on {extent}" for name in self.implementations]
+        lines = [
+            f"{name} equals the reference"
+            + (f": {_verdict(self.proofs[name])}" if self.proofs else f" on {extent}")
+            for name in self.implementations
+        ]
         if self.assumed:
             lines.append(f"assumed to equal their models: {', '.join(self.assumed)}")
         return "\n".join(lines)
+
+
+def _verdict(cycles: int | None) -> str:
+    return "proved" if cycles is None else f"proved for {cycles} cycles"
 
 
 def check(
@@ -64,21 +80,33 @@ def check(
     *,
     vectors: int | None = None,
     exhaustive: bool = False,
+    prove: bool = False,
     seed: int = 0,
     engine: str = "auto",
+    cycles: int = 32,
+    timeout: float = 300,
     progress: Progress | None = None,
 ) -> Checked:
     """Compares each implementation with the reference, and raises `Mismatch` if one differs.
 
-    By default that is on a million vectors, or fewer on an engine that is not compiled.
+    By default that is on a million vectors, or fewer on an engine that is not compiled. A proof
+    has `timeout` seconds for each implementation. Where it cannot cover all cycles of a design
+    with state, it covers the first `cycles`.
     """
     checker = Checker(design, vectors, seed, engine, progress)
-    counts, assumed = {}, set()
-    for name, hardware in variants(design):
+    counts, proofs, assumed = {}, {}, set()
+    compiled = dict(variants(design))
+    for name, hardware in compiled.items():
         counts[name] = (
             checker.exhaust(name, hardware) if exhaustive else checker.sample(name, hardware)
         )
         assumed |= {module.name for module in hardware.modules() if module.extern}
+    for done, (name, hardware) in enumerate(compiled.items() if prove else ()):
+        checker.progress(f"proving {name}", done, len(compiled))
+        limits = at_least(1, cycles, "cycles"), timeout
+        proofs[name] = proving.prove(
+            design, checker.reference, hardware, name, checker.engine, *limits
+        )
     if not counts:
         raise DesignError(
             f"nothing to compare: {design!r} has no implementation besides its reference",
@@ -86,7 +114,12 @@ def check(
             where=declaration(design).where,
         )
     return Checked(
-        min(counts.values()), tuple(counts), tuple(sorted(assumed)), checker.engine, exhaustive
+        min(counts.values()),
+        tuple(counts),
+        tuple(sorted(assumed)),
+        checker.engine,
+        exhaustive,
+        proofs,
     )
 
 

@@ -116,11 +116,21 @@ def generate(
     return replay(design, reference, plan, engine, range(plan.lanes)).for_hardware(hardware)
 
 
-def replay(design: Any, reference: Netlist, plan: Plan, engine: str, lanes: range) -> Vectors:
+def replay(
+    design: Any,
+    reference: Netlist,
+    plan: Plan,
+    engine: str,
+    lanes: range,
+    given: Sequence[Rows] = (),
+    given_reset: Rows = NO_RESET,
+) -> Vectors:
     """Some lanes of a plan, stored."""
     engine = engines.resolve("auto" if engine in engines.SIMULATORS else engine, reference)
     program = engines.load(generator(design, reference, plan), engine)
-    *ports, reset, flags = program.run(plan.cycles, len(lanes), [], NO_RESET, lanes.start).outputs
+    *ports, reset, flags = program.run(
+        plan.cycles, len(lanes), given, given_reset, lanes.start
+    ).outputs
     inputs, expected = ports[: len(reference.inputs)], ports[len(reference.inputs) :]
     compared = flags[..., 0] != 0
     if not reference.clocked and compared.any():

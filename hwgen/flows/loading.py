@@ -7,6 +7,7 @@ import dataclasses
 import enum
 import importlib.util
 import inspect
+import linecache
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -71,6 +72,7 @@ def _execute(path: Path) -> ModuleType:
         raise InputError(f"{path.name} is not a Python file", hint="its name must end in .py")
     source = sys.modules[name] = importlib.util.module_from_spec(spec)
     sys.path.append(str(path.parent))
+    linecache.cache.pop(str(path), None)
     try:
         # Not the loader, whose bytecode cache misses an edit made within the same second.
         exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(source))

@@ -20,10 +20,14 @@ def flag(name: str) -> Port:
     return Port(name, (Field(1),))
 
 
-def delayed(nodes: list[Node], index: int, cycles: int) -> int:
+def _stage(nodes: Sequence[Node], index: int) -> Node:
+    return Node(ops.STAGE, nodes[index].width, nodes[index].signed, (index,), 0)
+
+
+def _delayed(nodes: list[Node], index: int, cycles: int) -> int:
     """Adds that many stages after a node."""
     for _ in range(cycles):
-        nodes.append(Node(ops.STAGE, nodes[index].width, nodes[index].signed, (index,), 0))
+        nodes.append(_stage(nodes, index))
         index = len(nodes) - 1
     return index
 
@@ -37,11 +41,11 @@ def with_verdict(netlist: Netlist) -> Netlist:
     checks = [node for node in netlist.nodes if node.op is ops.REQUIRE]
     latency = max([netlist.latency, *(node.attr.latency for node in checks)])
     nodes = [Node(ops.CONST, 1, attr=0) if n.op is ops.REQUIRE else n for n in netlist.nodes]
-    results = [delayed(nodes, result, latency - netlist.latency) for result in netlist.results]
+    results = [_delayed(nodes, result, latency - netlist.latency) for result in netlist.results]
     nodes.append(Node(ops.CONST, 1, attr=1))
     for check in checks:
         so_far = len(nodes) - 1
-        holds = delayed(nodes, check.args[0], latency - check.attr.latency)
+        holds = _delayed(nodes, check.args[0], latency - check.attr.latency)
         nodes.append(Node(ops.AND, 1, False, (so_far, holds)))
     return replace(
         netlist,
@@ -83,18 +87,45 @@ class _Bench:
 
     def __init__(self, design: Any, reference: Netlist, plan: Plan) -> None:
         b = self.b = Source(plan)
-        if plan.seed is None:
-            self.inputs, legal = b.counted(input_scalars(design))
+        types = input_scalars(design)
+        self.ports = reference.inputs if plan.given else ()
+        if plan.given:
+            self.inputs, legal = b.given(types)
+        elif plan.seed is None:
+            self.inputs, legal = b.counted(types)
         else:
-            self.inputs, legal = b.random(input_scalars(design), b.key(b.cycle)), b.const(1)
+            self.inputs, legal = b.random(types, b.key(b.cycle)), b.const(1)
         self.reset = b.append(Node(ops.WIRE, 1))
         *self.expected, holds = place(b, with_verdict(reference), self.reset, self.inputs)
-        b.connect(self.reset, b.either(b.reset(), b.no(holds) if reference.clocked else b.const(0)))
-        self.compared = b.both(legal, holds, b.no(self.reset))
+        allowed = b.both(legal, holds)
+        b.connect(
+            self.reset, b.either(b.reset(), b.no(allowed) if reference.clocked else b.const(0))
+        )
+        self.compared = b.both(allowed, b.no(self.reset))
 
-    def finish(self, outputs: Sequence[Port], results: Sequence[int]) -> Netlist:
+    def compare(self, hardware: Netlist) -> tuple[int, int, int]:
+        """Whether a row is wrong, whether it is compared, and the latency of both."""
+        b, lost = self.b, rows_lost_at_reset(hardware)
+        hardware = with_verdict(hardware)
+        *actual, holds = place(b, hardware, self.reset, self.inputs)
+
+        def late(index: int, cycles: int = hardware.latency) -> int:
+            for _ in range(cycles):
+                index = b.append(_stage(b.nodes, index))
+            return index
+
+        resets = [late(self.reset, hardware.latency - lost)]
+        while len(resets) < lost:
+            resets.append(late(resets[-1], 1))
+        compared = b.both(late(self.compared), *map(b.no, resets[:lost]))
+        same = (b.apply(ops.EQ, late(x), y, width=1) for x, y in zip(self.expected, actual))
+        return b.both(compared, b.no(b.both(holds, *same))), compared, hardware.latency
+
+    def finish(self, outputs: Sequence[Port], results: Sequence[int], latency: int = 0) -> Netlist:
         nodes = tuple(self.b.nodes)
-        return passes.order(Netlist("check", (), tuple(outputs), nodes, tuple(results)))
+        return passes.order(
+            Netlist("check", self.ports, tuple(outputs), nodes, tuple(results), latency)
+        )
 
 
 def generator(design: Any, reference: Netlist, plan: Plan) -> Netlist:
@@ -107,22 +138,15 @@ def generator(design: Any, reference: Netlist, plan: Plan) -> Netlist:
 def miter(design: Any, reference: Netlist, hardware: Netlist, plan: Plan) -> Netlist:
     """It has no ports. DIFFERS fails on each wrong row, and SKIPPED on each one not compared."""
     bench = _Bench(design, reference, plan)
-    b, lost = bench.b, rows_lost_at_reset(hardware)
-    hardware = with_verdict(hardware)
-    *actual, holds = place(b, hardware, bench.reset, bench.inputs)
-
-    def late(node: int, cycles: int = hardware.latency) -> int:
-        for _ in range(cycles):
-            node = b.append(Node(ops.STAGE, b.nodes[node].width, b.nodes[node].signed, (node,), 0))
-        return node
-
-    resets = [late(bench.reset, hardware.latency - lost)]
-    while len(resets) < lost:
-        resets.append(late(resets[-1], 1))
-    compared = b.both(late(bench.compared), *map(b.no, resets[:lost]))
-    same = (b.apply(ops.EQ, late(x), y, width=1) for x, y in zip(bench.expected, actual))
-    right = b.either(b.both(holds, *same), b.no(compared))
-    for message, condition in ((DIFFERS, right), (SKIPPED, compared)):
-        requirement = Requirement(message, hardware.latency)
-        b.append(Node(ops.REQUIRE, 0, False, (condition, b.const(0)), requirement))
+    b = bench.b
+    wrong, compared, latency = bench.compare(hardware)
+    for message, holds in ((DIFFERS, b.no(wrong)), (SKIPPED, compared)):
+        b.append(Node(ops.REQUIRE, 0, False, (holds, b.const(0)), Requirement(message, latency)))
     return bench.finish((), ())
+
+
+def difference(design: Any, reference: Netlist, hardware: Netlist) -> Netlist:
+    """It has the design's inputs, and one output: whether the row is wrong."""
+    bench = _Bench(design, reference, Plan(1, 1, None, given=True))
+    wrong, _, latency = bench.compare(hardware)
+    return bench.finish([flag("wrong")], [wrong], latency)

@@ -20,6 +20,8 @@ class Plan:
     seed: int | None
     """None to count through every input instead."""
     resets: bool = False
+    given: bool = False
+    """Whether the inputs and the reset come from outside instead."""
 
 
 class Source(Builder):
@@ -137,8 +139,21 @@ class Source(Builder):
             low += width
         return values, self.both(*legal)
 
+    def given(self, types: Sequence[Scalar]) -> tuple[list[int], int]:
+        """An input of each type; and whether all are legal."""
+        values, legal = [], []
+        for position, type in enumerate(types):
+            values.append(
+                self.apply(ops.INPUT, attr=position, width=type.width, signed=type.signed)
+            )
+            if members := type._members():
+                legal.append(self.either(*(self.equals(values[-1], member) for member in members)))
+        return values, self.both(*legal)
+
     def reset(self) -> int:
         """One cycle in the third quarter of each lane's run."""
+        if self.plan.given:
+            return self.append(Node(ops.RESET, 1))
         if not self.plan.resets or self.plan.cycles < 4:
             return self.const(0)
         offset = self._below(self.bits(self.hash(self.lane_key), 0, 16), self.plan.cycles // 4)

@@ -18,6 +18,13 @@ from hwgen.flows.loading import load_design
 def check(
     file: File,
     exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Try every input.")] = False,
+    prove: Annotated[bool, typer.Option("--prove", help="Prove it, with bitwuzla.")] = False,
+    cycles: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Cycles to prove, where all cannot be.")
+    ] = 32,
+    timeout: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="The time allowed for each proof.")
+    ] = 300,
     vectors: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="How many random vectors: a million.")
     ] = None,
@@ -34,8 +41,15 @@ def check(
             design,
             vectors=vectors,
             exhaustive=exhaustive,
+            prove=prove,
+            cycles=cycles,
+            timeout=timeout,
             seed=seed,
             engine=engine,
             progress=progress,
         )
-    print(json.dumps(dataclasses.asdict(result), indent=2) if as_json else result)
+    print(
+        json.dumps({**dataclasses.asdict(result), "verdict": result.verdict}, indent=2)
+        if as_json
+        else result
+    )

@@ -1,0 +1,28 @@
+"""Fixtures for every test."""
+
+import pytest
+
+from hwgen.cli import main
+
+pytest_plugins = ["tests.cuda_standin.fixture"]
+
+
+@pytest.fixture(params=["python", "cpu", "cuda", "verilator", "icarus"])
+def engine(request):
+    """Each engine's name in turn. Without a GPU, `cuda` runs on the stand-in driver."""
+    if request.param == "cuda":
+        request.getfixturevalue("cuda_device")
+    return request.param
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process. Gives the exit status and all that it printed."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as exit:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return exit.value.code, printed.out + printed.err
+
+    return run
