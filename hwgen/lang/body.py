@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import linecache
 import re
+import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from numbers import Integral
+from types import CodeType
 from typing import Any
 
 from hwgen.errors import DesignError, Location, here
@@ -16,8 +19,10 @@ from hwgen.ir.netlist import MAX_OPERATIONS, MAX_SCALAR_BITS
 class Body:
     """The nodes that one `@reference` or `@implementation` has made so far."""
 
-    def __init__(self, design: Any) -> None:
+    def __init__(self, design: Any, boundary: CodeType) -> None:
         self.design = design
+        self.boundary = boundary
+        """Lines outside this function belong to whoever compiles, and not to the body."""
         self.nodes: list[Node] = [Node(ops.RESET, 1)]
         self.reset = 0
         self.ports: dict[str, Any] = {}
@@ -43,7 +48,8 @@ class Body:
         nodes = self.nodes
         if len(nodes) >= MAX_OPERATIONS:
             check_operations(len(nodes) + 1)
-        nodes.append(Node(op, values.width, values.lo < 0, args, attr, name, self.where or here()))
+        where = self.where or here(self.boundary)
+        nodes.append(Node(op, values.width, values.lo < 0, args, attr, name, where))
         return len(nodes) - 1
 
     def const(self, value: int) -> int:
@@ -99,7 +105,11 @@ def count_of(value: Any, what: str, least: int = 0) -> int:
     )
 
 
-def assigned_name(where: Location | None, call: str) -> str | None:
+def assigned_name(call: str) -> str | None:
     """The variable in a line such as `count = Reg(...)`, as a default name for the hardware."""
-    match = where and re.match(rf"(\w+)\s*(?::[^=]+)?=\s*\[?(?:\w+\.)?{call}\(", where.text)
+    frame: Any = sys._getframe(1)
+    while frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip()
+    match = re.match(rf"(\w+)\s*(?::[^=]+)?=\s*\[?(?:\w+\.)?{call}\(", line)
     return match[1] if match else None

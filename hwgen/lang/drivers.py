@@ -60,7 +60,8 @@ class _Driven:
             )
         self.mask |= bits
         applies = enabled() if guard is None else enabled() & guard
-        self.drives.append(_Drive(low, width, value, applies, branch, guard is not None, here()))
+        where = here(self.body.boundary)
+        self.drives.append(_Drive(low, width, value, applies, branch, guard is not None, where))
 
     def finish(self) -> None:
         if self.node is None:
@@ -177,12 +178,12 @@ def initial(type: Type, value: Any) -> Signal:
 
 def Wire(type: Type) -> Signal:
     """A signal that can be used before it is driven."""
-    name = assigned_name(here(), "Wire")
+    name = assigned_name("Wire")
     return driven(check_type(type, "Wire"), f"the wire {name}" if name else "this wire", name)
 
 
 def Reg(type: Type, init: Any = 0) -> Signal:
     """A register. It reads as its current value; `.drive` sets the next; undriven, it holds."""
-    name = assigned_name(here(), "Reg")
+    name = assigned_name("Reg")
     what = f"the register {name}" if name else "this register"
     return driven(type, what, name, initial(check_type(type, "Reg"), init))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from hwgen.errors import DesignError, here, raised_at, suggest
+from hwgen.errors import DesignError, raised_at, suggest
 from hwgen.ir import Interval, Netlist, ops
 from hwgen.lang.body import Body, active, assigned_name, current
 from hwgen.lang.drivers import driven
@@ -53,7 +53,7 @@ def instance(design: Any, name: str | None = None, /, **inputs: Any) -> Outputs:
     ports = ports_of(design)
     given = [p.type._coerce(values[p.name], f"{module}.{p.name}") for p in ports if p.is_input]
     args = body.reset, *(scalar._node for value in given for scalar in value._scalars())
-    name = name or assigned_name(here(), "instance")
+    name = name or assigned_name("instance")
     node = body.add(ops.INSTANCE, Interval(0, 0), args, design, name)
     fields = count()
     for port in ports:
@@ -112,7 +112,7 @@ def interface(design: Any) -> Netlist:
 
 def elaborate(design: Any, implementation: Implementation) -> Netlist:
     """The nodes in the order they were made. It has WIREs, and an INSTANCE's attr is a design."""
-    body = Body(design)
+    body = Body(design, elaborate.__code__)
     module = type(design).__name__
     token = active.set(body)
     try:

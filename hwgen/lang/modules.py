@@ -229,6 +229,7 @@ def _make_value(cls: Any) -> None:
     cls.__init__, cls.__setattr__ = init, set_attribute
     cls.__eq__ = lambda self, other: type(other) is type(self) and _key(self) == _key(other)
     cls.__hash__ = lambda self: hash(_key(self))
+    cls.__getstate__ = lambda self: {k: v for k, v in vars(self).items() if k != "_identity"}
     cls.__setstate__ = _restore
     if "__repr__" not in vars(cls):
         cls.__repr__ = _repr
@@ -271,8 +272,10 @@ def parameters_of(design: Any) -> dict[str, Any]:
 
 
 def _key(design: Any) -> tuple[Any, ...]:
-    values = freeze(tuple(parameters_of(design).values()), type(design).__name__)
-    return type(design), identity(values), held(design), tuple(choices(design).items())
+    if "_identity" not in vars(design):
+        values = freeze(tuple(parameters_of(design).values()), type(design).__name__)
+        vars(design)["_identity"] = identity(values)
+    return type(design), vars(design)["_identity"], held(design), tuple(choices(design).items())
 
 
 def _repr(design: Any) -> str:
@@ -317,8 +320,8 @@ def released(design: D) -> D:
 
 
 def _marked(design: D, **marks: Any) -> D:
-    marked = copy.copy(design)
-    vars(marked).update(marks)
+    marked = object.__new__(type(design))
+    vars(marked).update(vars(design), **marks)
     return marked
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NoReturn, Self
 
-from hwgen.errors import DesignError, here
+from hwgen.errors import DesignError
 from hwgen.ir import Contents, Interval, Requirement, hull, ops
 from hwgen.ir.netlist import MAX_MEMORY_BITS
 from hwgen.lang.body import assigned_name, check_operations, count_of, current
@@ -54,7 +54,7 @@ def stage(x: Any) -> Any:
 
 
 def _named_by_line(signal: Signal, call: str) -> Signal:
-    name = assigned_name(here(), call)
+    name = assigned_name(call)
     return signal.named(name) if name else signal
 
 
@@ -84,7 +84,7 @@ class Memory:
                 hint="deepen the memory or shorten init",
             )
         body = current()
-        name = assigned_name(here(), "Memory")
+        name = assigned_name("Memory")
         contents = Contents(self.depth, words)
         self._words = self._word._node(ops.MEMORY, body.reset, attr=contents, name=name)
         self._ports = [body.reset]

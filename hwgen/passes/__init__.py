@@ -15,6 +15,4 @@ __all__ = ["balance", "flatten", "fold", "make_trees", "narrow", "optimise", "or
 def optimise(netlist: Netlist, *, trees: bool = False) -> Netlist:
     """The same outputs in every cycle, from less logic. Trees make hardware shallower."""
     netlist = prune(fold(narrow(netlist)))
-    if trees and (shallower := make_trees(netlist)) is not netlist:
-        return prune(fold(shallower))
-    return netlist
+    return make_trees(netlist) if trees else netlist

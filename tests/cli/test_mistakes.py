@@ -1,5 +1,7 @@
 """Everyday mistakes exit with 2, and give the user's line and the fix."""
 
+# ruff: noqa: E501
+
 import re
 import textwrap
 
