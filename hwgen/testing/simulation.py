@@ -167,7 +167,8 @@ def _real_latency(vectors: Vectors, block: Netlist, simulator: str) -> int | Non
 
 def _blame_externs(compilation: Compilation, hardware: Netlist, simulator: str) -> str | None:
     """Tests the externs that have Verilog one at a time, and says what is wrong with the first."""
-    blocks = [m for m in hardware.modules(models=False) if m.extern and m.extern.files]
+    modules = filter(compilation.designs.__contains__, hardware.modules(models=False))
+    blocks = [module for module in modules if module.extern and module.extern.files]
     for block in blocks[-_SUSPECTS:]:
         design = compilation.designs[block]
         try:

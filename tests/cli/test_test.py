@@ -117,3 +117,12 @@ def test_an_externs_verilog_is_checked_against_its_model(cli, arguments, status,
 def test_an_unknown_simulator_exits_with_2(cli):
     status, printed = cli("test", "mine.py", "--simulator", "icarsu")
     assert (status, "did you mean 'icarus'?" in printed) == (2, True)
+
+
+def test_stored_vectors_are_replayed(cli):
+    replay = "test", "mine.py", "--expected", "out.csv", "--simulator", "icarus"
+    Path("in.csv").write_text("x\n1\n255\n")
+    assert cli("run", "mine.py", "in.csv", "-o", "out.csv", "--engine", "python")[0] == 0
+    assert cli(*replay)[1].endswith("the stored file\nPASS: 2 vectors agree in icarus\n")
+    Path("out.csv").write_text("x,y\n1,2\n255,511\n")
+    assert cli(*replay)[0] == 1

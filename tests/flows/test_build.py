@@ -179,3 +179,10 @@ def test_ctrl_c_between_two_files_still_leaves_one_whole_build(tmp_path, monkeyp
     with pytest.raises(KeyboardInterrupt):
         build(holding("New"), out=tmp_path / "actual")
     assert contents(tmp_path / "actual") == contents(tmp_path / "expected")
+
+
+def test_a_clock_rate_gives_constraint_files(tmp_path):
+    built = build(Poly(), target="fpga.ecp5", clock_mhz=40, out=tmp_path)
+    assert manifest(built)["clock_mhz"] == 40
+    assert "create_clock -name clk -period 25.000" in (tmp_path / "Poly.sdc").read_text()
+    assert 'FREQUENCY PORT "clk" 40 MHZ;' in (tmp_path / "Poly.lpf").read_text()

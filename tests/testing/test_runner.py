@@ -141,7 +141,7 @@ def test_a_clocked_requirement_fails_the_bench(bench, simulator):
     [
         ("assert 1 == 2, 'on purpose'", LaunchError, "(?s)1 of the 1 cocotb tests.*on purpose"),
         ("", HwgenError, "(?i)no (cocotb )?test"),
-        ("cocotb.skip('not today')", InputError, "no cocotb test of my_bench ran"),
+        ("import pytest; pytest.skip()", InputError, "no cocotb test of my_bench ran"),
         ("os._exit(0)", ToolError, "running the cocotb tests of my_bench failed"),
         ("await Bench(dut).check(x=[2, 0], z=0)", LaunchError, "lane 0, cycle 1: x is 100%"),
         ("await Bench(dut).check(x=[], z=0)", LaunchError, "no inputs to compare"),

@@ -14,6 +14,7 @@ from hwgen.cli.app import Clock, Engine, File, Json, Parameters, Seed, Target, U
 from hwgen.cli.progress import progress_bar
 from hwgen.flows.build import default_directory
 from hwgen.flows.loading import load_design
+from hwgen.flows.vectors import read_expected
 from hwgen.lang.elaborate import interface
 from hwgen.testing.simulation import VECTORS, simulate
 
@@ -39,8 +40,6 @@ def test(
     as_json: Json = False,
 ) -> None:
     """Simulate the Verilog under cocotb, and compare it with the reference."""
-    if expected:
-        from hwgen.flows.vectors import read_expected
     design = load_design(file, parameters, uses)
     name = interface(design).name
     vcd = default_directory(name, target) / f"{name}.vcd" if waves else None

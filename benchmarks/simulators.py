@@ -1,0 +1,80 @@
+"""`hwgen test` against cocotb driving each cycle, and a later Verilator build against the first."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from unittest.mock import patch
+
+from benchmarks.report import Table, best_time, figure, ratio
+from designs.poly import Poly
+from hwgen import Model
+from hwgen.testing import run_bench
+from hwgen.testing.simulation import simulate
+
+TARGET = "fpga"
+PER_CYCLE = """\
+import pathlib, random, time
+
+import cocotb
+from cocotb.clock import Clock
+from cocotb.triggers import RisingEdge
+
+@cocotb.test()
+async def drive(dut):
+    xs = [random.getrandbits(32) for _ in range(30_000)]
+    x, y, taps, edge, seen = dut.x, dut.y, dut.taps, RisingEdge(dut.clk), []
+    Clock(dut.clk, 10, "ns", impl="gpi").start(start_high=False)
+    start = time.perf_counter()
+    for value in xs:
+        x.value = value
+        await edge
+        seen.append((y.value, taps.value))
+    rate = len(xs) / (time.perf_counter() - start)
+    assert [int(y) for y, _ in seen[2:]] == [(62 + 42*x + 6*x**2 + 3*x**3) % 2**32 for x in xs[:-2]]
+    pathlib.Path(__file__).with_name("rate").write_text(str(rate))
+"""
+
+
+def per_cycle_rate(simulator: str) -> float:
+    """Of the loop alone, without the start or the comparison."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        Path(folder, "per_cycle.py").write_text(PER_CYCLE)
+        run_bench(Poly(), Path(folder, "per_cycle.py"), target=TARGET, simulator=simulator)
+        return float(Path(folder, "rate").read_text())
+
+
+def bulk_rate(simulator: str, vectors: int) -> float:
+    """Of the whole test once its build is cached: stimuli, reference, simulation and comparison."""
+
+    def run() -> None:
+        simulate(Poly(), target=TARGET, simulator=simulator, engine="cpu", vectors=vectors)
+
+    return vectors / best_time(run, least=2)
+
+
+def first_result(coefficients: tuple[int, ...]) -> float:
+    start = time.perf_counter()
+    out = Model(Poly(coefficients=coefficients), target=TARGET, engine="verilator")(x=1)
+    assert out.y[0] == sum(coefficients)
+    return time.perf_counter() - start
+
+
+def tables() -> Iterator[Table]:
+    columns = ["Simulator", "Per-cycle cocotb", "`hwgen test`", "Ratio"]
+    table = Table("Simulating Poly, in thousands of cycles a second", columns)
+    for simulator, vectors in (("verilator", 2_000_000), ("icarus", 100_000)):
+        theirs, ours = per_cycle_rate(simulator), bulk_rate(simulator, vectors)
+        table.add(simulator, figure(theirs / 1e3), figure(ours / 1e3), ratio(ours / theirs))
+    yield table
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, HWGEN_CACHE=cache):
+        cold, second = first_result((1, 2, 3)), first_result((4, 5, 6, 7))
+    columns = ["Empty cache", "A second design", "Ratio"]
+    table = Table("From a design to Verilator's first result, in seconds", columns)
+    table.add(figure(cold), figure(second), ratio(cold / second))
+    yield table
