@@ -47,7 +47,7 @@ class _Algebra:
         self.nodes, self.ranges = netlist.nodes, ranges(netlist)
         self.forms: list[Form] = []
         self.effort = 200 * MOST_TERMS
-        """What is left. It bounds the time and the memory on a design that algebra does not suit."""
+        """What is left. It bounds the time and memory on a design that algebra does not suit."""
         for index, node in enumerate(self.nodes):
             self.forms.append(self._form(index, node))
 

@@ -1,0 +1,96 @@
+import json
+import subprocess
+import sys
+from importlib.metadata import version
+
+import pytest
+import typer
+
+from hwgen.cli.app import app
+
+
+def test_init_starts_a_project_whose_tests_pass(cli, tmp_path):
+    project = tmp_path / "my prøject"
+    assert cli("init", project)[0] == 0
+    ran = subprocess.run(
+        [sys.executable, "-m", "pytest"], cwd=project, capture_output=True, text=True
+    )
+    assert "3 passed" in ran.stdout, ran.stdout
+    assert (project / ".gitignore").read_text().startswith("build/")
+
+
+def test_init_replaces_nothing(cli, tmp_path):
+    (tmp_path / "sim").mkdir()
+    (tmp_path / "sim/test_mac.py").write_text("mine")
+    status, printed = cli("init", tmp_path)
+    assert (status, "already there" in printed) == (2, True)
+    assert [path.read_text() for path in tmp_path.rglob("*.*")] == ["mine"]
+
+
+def test_show_lists_the_design(cli):
+    status, printed = cli("show", "designs/poly.py", "--target", "fpga", "-p", "coefficients=5,6")
+    words = [" ".join(line.split()) for line in printed.splitlines()]
+    assert status == 0
+    assert {
+        "coefficients (5, 6)",
+        "output taps Array(UInt(32), 2)",
+        "running_power asic",
+        "Poly hard_blocks, latency 2",
+        "Power(exp=1, mode='exp') extern, latency 2",
+    } <= set(words)
+
+
+def test_show_as_json_follows_a_choice(cli):
+    printed = cli("show", "designs/poly.py", "--use", "Poly=running_power", "--json")[1]
+    hierarchy = json.loads(printed)["hierarchy"]
+    assert (hierarchy["implementation"], hierarchy["latency"]) == ("running_power", 3)
+
+
+SEVERAL = """
+from hwgen import *
+
+@module
+class First:
+    name: str = "a"
+    type: Type = UInt(4)
+    rounding: Rounding = Rounding.FLOOR
+    y = Output(lambda p: p.type)
+    @reference
+    def body(self): self.y.drive(0)
+
+@module
+class Second(First): pass
+
+@module
+class Third(First):
+    needed: int
+"""
+
+
+@pytest.mark.parametrize(
+    ("more", "suffix", "name"),
+    [("", "", "Second"), ("", ":First", "First"), ("top = Third(needed=1)", "", "Third")],
+)
+def test_which_design_a_file_means(cli, tmp_path, more, suffix, name):
+    (tmp_path / "several.py").write_text(SEVERAL + more)
+    given = "-p", "name=two words", "-p", "type=SInt(9)", "-p", "rounding=CEIL"
+    shown = json.loads(cli("show", f"{tmp_path}/several.py{suffix}", *given, "--json")[1])
+    assert shown["name"] == name
+    assert list(shown["parameters"].values())[:3] == [
+        "'two words'",
+        "SInt(9)",
+        "<Rounding.CEIL: 3>",
+    ]
+
+
+def test_version(cli):
+    assert cli("--version") == (0, f"hwgen {version('hwgen')}\n")
+
+
+def test_every_command_and_option_has_help(cli):
+    cli("--help")
+    commands = typer.main.get_command(app).commands
+    assert len(commands) > 8
+    for name, command in commands.items():
+        assert command.help, name
+        assert [p.name for p in command.params if not getattr(p, "help", None)] == [], name

@@ -1,0 +1,222 @@
+import dataclasses
+import pickle
+
+import numpy as np
+import pytest
+
+from hwgen import (
+    DesignError,
+    Input,
+    Model,
+    Output,
+    Reg,
+    UInt,
+    delay,
+    externmodule,
+    implementation,
+    instance,
+    module,
+    reference,
+    stage,
+    use,
+)
+from hwgen.compiler import compile_design
+
+U8 = UInt(8)
+
+
+@module
+class Same:
+    value: object = None
+
+    x = Input(U8)
+    y = Output(U8)
+    extra = Output(lambda p: U8 if isinstance(p.value, str) else None)
+
+    @reference
+    def definition(self):
+        self.y.drive(self.x)
+
+    @implementation
+    def anywhere(self):
+        self.y.drive(self.x)
+
+    @implementation("fpga")
+    def one_stage(self):
+        self.y.drive(stage(self.x))
+
+    @implementation("fpga")
+    def declared_later(self):
+        self.y.drive(self.x)
+
+    @implementation("fpga.xc7", "lab.board", when=lambda p: p.value is None)
+    def two_stages(self):
+        self.y.drive(stage(stage(self.x)))
+
+
+@implementation("fpga", "asic", of=Same)
+def from_outside(self):
+    self.y.drive(self.x)
+
+
+def test_parameters_compare_by_type_and_bits():
+    values = [
+        1,
+        True,
+        1.0,
+        0.0,
+        -0.0,
+        (1,),
+        (True,),
+        np.int8(1),
+        np.array([1]),
+        np.array([[1]]),
+        {"a": 1},
+    ]
+    assert len({Same(value=value) for value in values * 2}) == len(values)
+    assert Same(value=float("nan")) == Same(value=float("nan"))
+    assert Same(value=[1, [2]]) == Same(value=(1, (2,)))
+
+
+def test_a_design_is_frozen_and_pickles():
+    weights = np.arange(4)
+    design = use(Same(value=weights), "one_stage")
+    weights[0] = 9
+    for copy in (design, pickle.loads(pickle.dumps(design))):
+        assert copy == design != Same(value=np.arange(4))
+        assert copy.value.tolist() == [0, 1, 2, 3]
+        with pytest.raises(ValueError, match="read-only"):
+            copy.value[0] = 1
+        with pytest.raises(dataclasses.FrozenInstanceError):
+            copy.value = 1
+    with pytest.raises(TypeError, match="by name"):
+        Same(1)
+
+
+@pytest.mark.parametrize(
+    ("design", "target", "chosen"),
+    [
+        (Same(), "generic", "anywhere"),
+        (Same(), "fpga.ice40", "one_stage"),
+        (Same(), "fpga.xc7", "two_stages"),
+        (Same(value=1), "fpga.xc7", "one_stage"),
+        (Same(), "asic", "from_outside"),
+        (Same(), "lab.board", "two_stages"),
+        (Same(), "lab", "anywhere"),
+        (use(Same(), "reference"), "fpga", "reference"),
+        (use(Same(), "two_stages"), "asic", "two_stages"),
+    ],
+)
+def test_the_choice_of_implementation(design, target, chosen):
+    assert compile_design(design, target).implementation == chosen
+
+
+@module
+class Loop:
+    inner: object
+
+    x = Input(U8)
+    y = Output(U8)
+
+    @reference
+    def definition(self):
+        state = Reg(U8)
+        state.drive(instance(self.inner, x=state ^ self.x).y)
+        self.y.drive(instance(Same(), x=state).y)
+
+
+def test_a_loop_takes_only_implementations_of_no_latency():
+    netlist = compile_design(Loop(inner=Same()), "fpga.xc7")
+    chosen = [node.attr.netlist.implementation for node in netlist.instances]
+    assert (chosen, netlist.latency) == (["declared_later", "two_stages"], 2)
+    with pytest.raises(DesignError, match="latency inside a feedback loop"):
+        compile_design(Loop(inner=use(Same(), "one_stage")), "fpga")
+
+
+@pytest.mark.parametrize("fixed", [0, 1, 3])
+def test_a_fixed_latency_is_kept_on_every_target(fixed):
+    @module(latency=fixed)
+    class Handshake:
+        x = Input(U8)
+        y = Output(U8)
+
+        @reference
+        def definition(self):
+            self.y.drive(instance(Same(), x=self.x).y)
+
+    model = Model(Handshake(), target="fpga.xc7", engine="python")
+    assert (model.latency, model(x=[4, 5]).y.tolist()) == (fixed, [4, 5])
+
+
+def test_more_stages_than_the_fixed_latency_are_an_error():
+    @module(latency=1)
+    class TooLate:
+        x = Input(U8)
+        y = Output(U8)
+
+        @reference
+        def definition(self):
+            self.y.drive(stage(stage(self.x)))
+
+    with pytest.raises(DesignError, match="fixed at a latency of 1, but its reference needs 2"):
+        compile_design(TooLate())
+
+
+def test_a_port_may_be_absent():
+    assert list(Model(Same(), engine="python")(x=1)) == ["y"]
+    with pytest.raises(DesignError, match=r"Same\.extra is never driven"):
+        Model(Same(value="present"), engine="python")
+
+
+def test_a_module_needs_exactly_one_reference():
+    with pytest.raises(DesignError, match="has 0 @reference methods"):
+        module(type("Empty", (), {}))
+    with pytest.raises(DesignError, match="has 2 @reference methods"):
+        module(
+            type(
+                "Twice", (), {"a": reference(lambda self: None), "b": reference(lambda self: None)}
+            )
+        )
+
+
+def test_a_signal_stays_in_its_own_body():
+    leaked = []
+
+    @module
+    class Leak:
+        x = Input(U8)
+        y = Output(U8)
+
+        @reference
+        def definition(self):
+            leaked.append(self.x)
+            self.y.drive(leaked[0])
+
+    compile_design(Leak())
+    with pytest.raises(DesignError, match="another module's body"):
+        compile_design(Leak())
+
+
+def test_an_extern_with_only_ports_compiles_but_cannot_run():
+    @externmodule(latency=3, clock="clk")
+    class Box:
+        x = Input(U8)
+        y = Output(U8)
+
+    assert compile_design(Box()).latency == 3
+    with pytest.raises(DesignError, match="has no model"):
+        Model(Box(), engine="python")
+
+
+@pytest.mark.parametrize(("pin", "expected"), [("clear", [0, 1, 0, 3]), (None, [0, 1, 2, 3])])
+def test_only_an_extern_with_a_reset_pin_is_reset(pin, expected):
+    @externmodule(clock="clk", reset=pin)
+    class Flop:
+        x = Input(U8)
+        y = Output(U8)
+
+        @reference
+        def model(self):
+            self.y.drive(delay(self.x))
+
+    assert Model(Flop(), engine="python")(x=[1, 2, 3, 4], rst=[0, 1, 0, 0]).y.tolist() == expected

@@ -1,0 +1,164 @@
+import random
+
+import pytest
+
+from designs.poly import Poly
+from hwgen import (
+    DesignError,
+    Input,
+    Memory,
+    Model,
+    Output,
+    Reg,
+    Stream,
+    UInt,
+    Wire,
+    externmodule,
+    instance,
+    module,
+    reference,
+    require,
+    stage,
+    streamed,
+)
+from hwgen.compiler import compile_design
+from hwgen.lib import Fifo, SkidBuffer
+
+U16 = UInt(16)
+
+
+def exchange(model, items, offers, takes, seed=0):
+    """The transfers that come out, with their cycles, given the odds of each side being willing."""
+    rng, sim = random.Random(seed), model.start()
+    pending, received, valid = list(items), [], False
+    for cycle in range(30 * len(items)):
+        valid = bool(pending) and (valid or rng.random() < offers)
+        ready = rng.random() < takes
+        out = sim.step(
+            s_axis_tdata=pending[0] if valid else 0, s_axis_tvalid=valid, m_axis_tready=ready
+        )
+        if valid and out.s_axis_tready[0]:
+            pending.pop(0)
+            valid = False
+        if ready and out.m_axis_tvalid[0]:
+            received.append((cycle, out.m_axis_tdata[0]))
+        if len(received) == len(items):
+            break
+    return received
+
+
+@module
+class History:
+    """The running sum, plus the last value that had the same low bits."""
+
+    x = Input(U16)
+    y = Output(U16)
+
+    @reference
+    def definition(self):
+        require(self.x != 0, "idle cycles carry zero, and must not count")
+        total, seen = Reg(U16), Memory(U16, 4)
+        x = stage(stage(self.x))
+        total.drive((total + x).wrap(U16))
+        seen.write(x[:2], x)
+        self.y.drive(stage(total + seen[x[:2]]).wrap(U16))
+
+
+def history(items):
+    total, seen, results = 0, [0] * 4, []
+    for x in items:
+        results.append((total + seen[x % 4]) % 2**16)
+        total, seen[x % 4] = total + x, x
+    return results
+
+
+CASES = {
+    "skid": (SkidBuffer(type=U16), list),
+    "registers": (Fifo(type=U16, depth=3), list),
+    "block_ram": (Fifo(type=U16, depth=70), list),
+    "streamed": (streamed(History()), history),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(("offers", "takes"), [(1, 1), (0.5, 0.5), (1, 0.2), (0.2, 1)])
+def test_no_transfer_is_lost_repeated_or_reordered(case, offers, takes):
+    design, expected = CASES[case]
+    items = random.Random(1).sample(range(1, 2**16), 120)
+    received = exchange(Model(design, target="fpga", engine="python"), items, offers, takes)
+    assert [data for _, data in received] == expected(items)
+    if offers == takes == 1:
+        assert received[-1][0] - received[0][0] == len(items) - 1
+
+
+def test_hard_blocks_without_an_enable_can_be_streamed():
+    received = exchange(Model(streamed(Poly()), target="fpga", engine="cpu"), range(40), 0.7, 0.4)
+    assert [data["y"] for _, data in received] == [
+        62 + 42 * x + 6 * x**2 + 3 * x**3 for x in range(40)
+    ]
+
+
+@pytest.mark.parametrize(("depth", "target"), [(1, "asic"), (5, "asic"), (100, "fpga")])
+def test_a_fifo_holds_its_depth(depth, target):
+    model = Model(Fifo(type=U16, depth=depth), target=target, engine="python")
+    out = model(depth + 9, s_axis_tdata=1, s_axis_tvalid=1, m_axis_tready=0)
+    assert out.s_axis_tready.sum() == depth + (target == "fpga")
+
+
+def with_body(body):
+    ports = {"s": Input(Stream(U16)), "m": Output(Stream(U16))}
+    return module(type("Top", (), {**ports, "body": reference(body)}))()
+
+
+def twice(self):
+    self.m.drive(self.s)
+    instance(Fifo(type=U16), s_axis=self.s)
+
+
+def staged(self):
+    self.m.data.drive(stage(self.s.data))
+    self.m.valid.drive(self.s.valid)
+    self.s.ready.drive(self.m.ready)
+
+
+def dangling(self):
+    instance(Fifo(type=U16), s_axis=self.s)
+    self.m.data.drive(0)
+    self.m.valid.drive(0)
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (twice, "already has its one consumer"),
+        (staged, "wrap a pipeline with streamed"),
+        (dangling, "Fifo.m_axis.ready is never driven"),
+        (lambda self: self.m.drive(self.s.data), "not a stream"),
+        (lambda self: self.m.drive(Wire(Stream(U16, last=True))), "the same `last`"),
+        (lambda self: self.s.last, r"only a Stream\(T, last=True\)"),
+    ],
+)
+def test_mistakes_with_streams(body, message):
+    with pytest.raises(DesignError, match=message):
+        compile_design(with_body(body))
+
+
+@pytest.mark.parametrize("enable", ["ce", None])
+def test_an_extern_with_state_waits_through_its_enable_pin(enable):
+    @externmodule(clock="clk", enable=enable)
+    class Count:
+        x = Input(U16)
+        y = Output(U16)
+
+        @reference
+        def model(self):
+            count = Reg(U16)
+            count.drive((count + 1).wrap(U16))
+            self.y.drive(count)
+
+    if enable is None:
+        with pytest.raises(DesignError, match="needs an enable pin"):
+            compile_design(streamed(Count()))
+    else:
+        model = Model(streamed(Count()), target="generic", engine="icarus")
+        assert [data for _, data in exchange(model, [0] * 9, 0.5, 0.5)] == list(range(9))
