@@ -23,6 +23,7 @@ from hwgen import (
     FP16,
     FP32,
     FP64,
+    Array,
     Float,
     Input,
     Model,
@@ -38,7 +39,7 @@ from hwgen import (
 from hwgen.lang.modules import implementations_of
 from hwgen.lib.floats import FloatAdd, FloatDiv, FloatFma, FloatMul, FloatSqrt
 
-_ROWS = 1 << 20
+_ROWS = 1 << 18
 _CASES = 1_000_000
 
 
@@ -58,26 +59,27 @@ class MultiplyAdd:
 
 @module
 class AgainstTheProcessor:
-    """A unit's values against the processor's arithmetic, and its flags against its reference."""
+    """Each implementation's values against the processor's, and its flags against the reference."""
 
     unit: Any
+    names: tuple[str, ...]
     operation: Callable[[Any, Any], Any]
 
     a = Input(lambda p: p.unit.format)
     b = Input(lambda p: p.unit.format)
-    y = Output(lambda p: p.unit.format)
-    flags = Output(UInt(5))
+    y = Output(lambda p: Array(p.unit.format, len(p.names)))
+    flags = Output(lambda p: Array(UInt(5), len(p.names)))
 
     @reference
     def definition(self) -> None:
-        self.y.drive(self.operation(self.a, self.b))
-        self.flags.drive(instance(self.unit, a=self.a, b=self.b).flags)
+        self.y.drive([self.operation(self.a, self.b)] * len(self.names))
+        self.flags.drive([instance(self.unit, a=self.a, b=self.b).flags] * len(self.names))
 
     @implementation
     def hardware(self) -> None:
-        out = instance(self.unit, a=self.a, b=self.b)
-        self.y.drive(out.y)
-        self.flags.drive(out.flags)
+        outs = [instance(use(self.unit, name), a=self.a, b=self.b) for name in self.names]
+        self.y.drive([out.y for out in outs])
+        self.flags.drive([out.flags for out in outs])
 
 
 def _operands(format: Float, count: int) -> dict[str, Any]:
@@ -136,18 +138,16 @@ def against_softfloat() -> None:
 def all_pairs() -> None:
     units = {FloatAdd: operator.add, FloatMul: operator.mul}
     for format, (unit, operation) in product((FP16, BF16), units.items()):
-        for body in implementations_of(unit(format=format)):
-            design = AgainstTheProcessor(
-                unit=use(unit(format=format), body.name), operation=operation
-            )
-            wall, cpu = time.perf_counter(), time.process_time()
-            checked = check(use(design, "hardware"), exhaustive=True)
-            print(
-                f"{unit.__name__}, {format}, {body.name}: all {checked.vectors:,} pairs on "
-                f"{checked.engine} in {time.perf_counter() - wall:.0f} s "
-                f"({time.process_time() - cpu:.0f} s of CPU time)",
-                flush=True,
-            )
+        names = tuple(body.name for body in implementations_of(unit(format=format)))
+        design = AgainstTheProcessor(unit=unit(format=format), names=names, operation=operation)
+        wall, cpu = time.perf_counter(), time.process_time()
+        checked = check(use(design, "hardware"), exhaustive=True)
+        print(
+            f"{unit.__name__}, {format}, {' and '.join(names)}: all {checked.vectors:,} pairs on "
+            f"{checked.engine} in {time.perf_counter() - wall:.0f} s "
+            f"({time.process_time() - cpu:.0f} s of CPU time)",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -307,7 +307,9 @@ def array(items: Iterable[Any]) -> Signal:
 
 @lifts(np.ndarray)
 def _from_ndarray(values: NDArray[Any]) -> Signal:
-    return as_signal(values.tolist())
+    if values.dtype.kind in "biuO":
+        return as_signal(values.tolist())
+    return as_signal(list(values) if values.ndim else values[()])
 
 
 def zero(type: Type) -> Signal:

@@ -16,10 +16,10 @@ from hwgen.ir import Interval
 from hwgen.lang.body import check_width, count_of
 from hwgen.lang.float_signal import FloatSignal
 from hwgen.lang.integers import show
-from hwgen.lang.number import NumberSignal, as_doubles, as_numbers, exact
+from hwgen.lang.number import NumberSignal, are_numbers, as_doubles, as_numbers, exact
 from hwgen.lang.rounding import Rounding
 from hwgen.lang.scalar import Scalar, Unfit
-from hwgen.lang.signal import Signal, as_signal
+from hwgen.lang.signal import Signal, as_signal, lifts, not_hardware
 
 _MAX_EXPONENT_BITS = 20
 """An array holds a wide float as a Fraction, which has up to 2**exp bits."""
@@ -135,10 +135,8 @@ class Float(Scalar):
     def _to_raw(self, values: NDArray[Any]) -> NDArray[Any]:
         if self._dtype is not None and values.dtype == self._dtype:
             return values.view(self._raw_dtype)
-        if values.dtype.kind not in "biuf":
-            numeric = np.vectorize(_is_number, otypes=[bool])(values)
-            if not numeric.all():
-                raise Unfit(values, ~numeric, "give it numbers")
+        if not (numeric := are_numbers(values)).all():
+            raise Unfit(values, ~numeric, "give it numbers")
         bits, same = self._encode_all(values)
         if not same.all():
             raise Unfit(values, ~same, "T.quantize(values) rounds to a type; raw=True takes bits")
@@ -210,10 +208,6 @@ class Float(Scalar):
         return np.where(bits >= self._sign, -size, size)
 
 
-def _is_number(value: Any) -> bool:
-    return hasattr(value.item() if isinstance(value, np.generic) else value, "as_integer_ratio")
-
-
 FP16 = Float(5, 10)
 BF16 = Float(8, 7)
 FP32 = Float(8, 23)
@@ -230,3 +224,12 @@ _DTYPES = {
     FP8_E5M2: "float8_e5m2",
     FP8_E4M3: "float8_e4m3fn",
 }
+
+
+@lifts(np.generic)
+def _from_numpy(value: np.generic) -> Signal:
+    """A NumPy float says its format, but for float64, which is what any Python float becomes."""
+    for type, name in _DTYPES.items():
+        if name == value.dtype.name and type != FP64:
+            return type.const(value)
+    not_hardware(value)

@@ -10,12 +10,15 @@ from hwgen.errors import DesignError
 from hwgen.ir import ops
 from hwgen.ir.expansions import tree
 from hwgen.lang.aggregates import choose, elementwise
-from hwgen.lang.integers import IntSignal, condition, join, pack
+from hwgen.lang.integers import IntSignal, compute, condition, join, pack
 from hwgen.lang.signal import Signal, as_signal, unify
 
 
 def mux(c: Any, if_true: Any, if_false: Any) -> Signal:
     """`if_true` where the Bit `c` is 1, else `if_false`."""
+    if type(c) is type(if_true) is type(if_false) is IntSignal:  # by far the commonest
+        x, y = if_true._unify([if_true, if_false])
+        return compute(ops.MUX, condition(c), x, y)._as(x.type, x._declared)
     return elementwise(_mux, c, if_true, if_false)
 
 

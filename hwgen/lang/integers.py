@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwgen.errors import DesignError
-from hwgen.ir import Interval, Op, hull, ops, wrap
+from hwgen.ir import Interval, Op, hull, ops, span, wrap
 from hwgen.ir.netlist import MAX_SCALAR_BITS
 from hwgen.lang.body import check_width, count_of, current
 from hwgen.lang.number import Number, NumberSignal, exact
@@ -123,21 +123,29 @@ def show(value: Any) -> str:
 
 def compute(op: Op, *args: ScalarSignal, attr: Any = None, to: Scalar | None = None) -> IntSignal:
     """An operation on raw values. Its result is exact, or wrapped to the bits of `to`."""
-    assert op.bounds and op.evaluate
-    ranges = [arg._range for arg in args]
-    if all([lo == hi for lo, hi in ranges]):
-        value = op.evaluate(attr, *[r.lo for r in ranges])
-        value = wrap(value, to.width, to.signed) if to else value
-        values = Interval(value, value)
-    else:
-        values = op.bounds(attr, *ranges)
-        if to and not to._span.holds(values):
-            values = to._span
-    type = _integer_type(to.width, to.signed) if to else fewest(values)
+    wrapped = to and (to.width, to.signed)
+    type, values = _infer(op, attr, wrapped, *[arg._range for arg in args])
     node = None
     if values.lo != values.hi:
         node = current().add(op, values, tuple([arg._node for arg in args]), attr)
     return IntSignal(type, node, values, to is not None)
+
+
+@lru_cache(maxsize=4096)
+def _infer(
+    op: Op, attr: Any, wrapped: tuple[int, bool] | None, *ranges: Interval
+) -> tuple[Integer, Interval]:
+    """A result's type and range. Most designs ask for the same few again and again."""
+    assert op.bounds and op.evaluate
+    if all([lo == hi for lo, hi in ranges]):
+        value = op.evaluate(attr, *[r.lo for r in ranges])
+        value = wrap(value, *wrapped) if wrapped else value
+        values = Interval(value, value)
+    else:
+        values = op.bounds(attr, *ranges)
+        if wrapped and not span(*wrapped).holds(values):
+            values = span(*wrapped)
+    return _integer_type(*wrapped) if wrapped else fewest(values), values
 
 
 _ARITHMETIC = {
@@ -248,7 +256,7 @@ class IntSignal(NumberSignal):
             value = compute(ops.SLICE, value, attr=0, to=type)
         return value._as(type)
 
-    def _unify(self, items: Sequence[Any]) -> Sequence[Signal]:
+    def _unify(self, items: Sequence[Any]) -> Sequence[ScalarSignal]:
         declared = _declared_type(items)
         type = declared or fewest(hull(*(item._range for item in items)))
         return [
@@ -334,7 +342,15 @@ class IntSignal(NumberSignal):
 
     def leading_zeros(self) -> Signal:
         self._need_declared("leading_zeros")
-        return self.type.width - compute(ops.BIT_LENGTH, self._pattern("leading_zeros"))
+        bits, width = self._pattern("leading_zeros"), self.type.width
+        if width.bit_count() < 2 or width > 128:
+            return width - compute(ops.BIT_LENGTH, bits)
+        # Of 2**k - 1 bits, the count is the complement of the bit length: no subtractor.
+        count = UInt(width.bit_length())
+        spare = count._span.hi - width
+        padded = join([bits._as(UInt(width)), UInt(spare)._constant((1 << spare) >> 1)])
+        zeros = integer(~compute(ops.BIT_LENGTH, padded)._as(count))._as(count, False)
+        return integer(zeros)._within(*(width - end.bit_length() for end in bits._range[::-1]))
 
 
 def _declared_type(items: Sequence[IntSignal]) -> Scalar | None:

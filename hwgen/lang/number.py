@@ -113,24 +113,39 @@ def exact(value: Any) -> Fraction:
         raise DesignError(f"expected a finite number, not {value!r}") from None
 
 
-def as_numbers(values: ArrayLike) -> NDArray[Any]:
+def are_numbers(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which elements are real numbers, infinities or NaN."""
+    if np.can_cast(values.dtype, np.float64) or _all_plain(values):
+        return np.ones(values.shape, bool)
+    return np.asarray(np.vectorize(_is_number, otypes=[bool])(values))
+
+
+def _all_plain(values: NDArray[Any]) -> bool:
+    return values.dtype == object and set(map(type, values.flat)) <= {bool, int, float, np.float64}
+
+
+def _is_number(value: Any) -> bool:
+    return hasattr(value.item() if isinstance(value, np.generic) else value, "as_integer_ratio")
+
+
+def as_numbers(given: ArrayLike) -> NDArray[Any]:
     """As `np.asarray`, but large Python ints never turn into floats."""
-    return np.asarray(values, object if isinstance(values, list | tuple) else None)
+    values = np.asarray(given, object if isinstance(given, list | tuple) else None)
+    for stray in values[~are_numbers(values)].tolist():
+        raise InputError(f"{stray!r} is not a number", hint="give an array of them", where=here())
+    return values
 
 
 def as_doubles(values: NDArray[Any]) -> NDArray[np.float64] | None:
-    """The same values as float64, or None if any would change."""
-    if values.dtype.kind in "USc":
+    """The same values as float64, or None if any might change."""
+    if not (np.can_cast(values.dtype, np.float64) or _all_plain(values)):
         return None
-    with np.errstate(all="ignore"):
-        try:
+    try:
+        with np.errstate(invalid="ignore"):
             doubles = values.astype(np.float64, copy=False)
-        except (TypeError, ValueError, OverflowError):
-            return None
-        if values.dtype.kind in "iu":
-            same = np.abs(doubles) < 2**53
-        elif values.dtype == object or values.itemsize > 8:
-            same = (doubles == values) | (values != values)
-        else:
-            return doubles
-    return doubles if np.all(same) else None
+    except OverflowError:
+        return None
+    if values.dtype.kind not in "iuO":
+        return doubles
+    large = (np.abs(doubles) >= 2**53) & np.isfinite(doubles)
+    return doubles if values[large].tolist() == doubles[large].tolist() else None

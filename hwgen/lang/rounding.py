@@ -21,8 +21,8 @@ class Rounding(enum.Enum):
 
 
 def check_rounding(rounding: object, *, floats: bool = False) -> None:
-    modes = [mode for mode in Rounding if not (floats and mode is Rounding.NEAREST_UP)]
-    if rounding not in modes:
+    if type(rounding) is not Rounding or (floats and rounding is Rounding.NEAREST_UP):
+        modes = [mode for mode in Rounding if not (floats and mode is Rounding.NEAREST_UP)]
         raise DesignError(
             f"{rounding!s} is not a rounding mode{' for floats' * floats}",
             hint=f"choose from {', '.join(map(str, modes))}",

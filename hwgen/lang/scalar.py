@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -24,7 +25,7 @@ class Scalar(Type):
         @property
         def signed(self) -> bool: ...
 
-    @property
+    @cached_property
     def _span(self) -> Interval:
         return span(self.width, self.signed)
 

@@ -279,12 +279,16 @@ class Signal(ABC):
         """In the order of `Type._leaves`."""
 
 
-@singledispatch
-def _lift(value: Any) -> Signal:
+def not_hardware(value: Any) -> NoReturn:
     hint = "use signals, ints, enum members, or lists of them"
     if isinstance(value, float):
         hint = f"give it a type: T.const({value!r})"
     raise DesignError(f"{value!r} is not a hardware value", hint=hint)
+
+
+@singledispatch
+def _lift(value: Any) -> Signal:
+    not_hardware(value)
 
 
 lifts = _lift.register

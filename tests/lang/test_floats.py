@@ -87,6 +87,8 @@ def test_quantize_rounds_once_and_keeps_what_is_not_finite():
     assert FP64.quantize([10**400]).tolist() == [np.finfo(np.float64).max]
     np.testing.assert_equal(FP16.quantize([-np.inf, np.nan]).tolist(), [-np.inf, np.nan])
     assert FP8_E4M3.quantize([-np.inf]).tolist() == [-448]
+    with pytest.raises(InputError, match="'a' is not a number"):
+        FP16.quantize([1, "a"])
 
 
 def test_other_formats_use_float64_or_fractions():
@@ -108,6 +110,12 @@ def test_an_input_is_never_rounded(value):
     for values in ([0, value], np.array([0, value])):
         with pytest.raises(InputError, match=r"x0\[.\] is .*which FP16 cannot hold"):
             bits_of(FP16, values)
+
+
+@pytest.mark.parametrize("values", [[2**62 + 1], [np.int64(2**62 + 1), 0.5], np.array([2**62 + 1])])
+def test_a_large_int_is_not_rounded_on_its_way_in(values):
+    with pytest.raises(InputError, match=r"4611686018427387905.*which FP64 cannot hold"):
+        bits_of(FP64, values)
 
 
 def test_an_array_of_another_float_dtype_must_be_exact():
@@ -150,6 +158,16 @@ def test_exact_ints_mix_with_floats():
     assert [y.tolist() for y in outputs] == [[-9, -0.5], [0, 0.25], [-0.25, 4], [0.5, -3.5]]
 
 
+def test_numpy_floats_are_constants_of_their_format():
+    weights = BF16.quantize([[0.5, 2], [-1, 0.25]])
+
+    def body(x):
+        return [weights @ x, x[0].to(FP16) * np.float16(0.5)]
+
+    outputs = run(body, [Array(BF16, 2)], [Array(BF16, 2), FP16], [[3, 4]], engine="python")
+    assert [y.tolist() for y in outputs] == [[[9.5, -2]], [1.5]]
+
+
 def test_adding_to_zero_is_an_addition():
     bits = np.arange(1 << 16, dtype=np.uint16)
     [y] = run(lambda x: [sum([x])], [FP16], [FP16], bits, raw=True)
@@ -175,6 +193,7 @@ def test_arrays_go_element_by_element():
         (lambda h, s, n: s, ["y0 must be FP16", "value.to(FP16)"]),
         (lambda h, s, n: h + 2049, ["FP16 cannot hold 2049", "quantize"]),
         (lambda h, s, n: h + 0.5, ["T.const(0.5)"]),
+        (lambda h, s, n: h + np.float64(0.5), ["is not a hardware value", "T.const("]),
         (lambda h, s, n: FP16.const(0.1), ["FP16 cannot hold 0.1"]),
         (lambda h, s, n: FP8_E4M3.const(math.inf), ["FP8_E4M3 cannot hold inf"]),
         (lambda h, s, n: h // h, ["floordiv does not apply"]),

@@ -25,22 +25,26 @@ class _Adder(Unit):
     def single_path(self) -> None:
         """Align, add, normalise, round: the least area."""
         large, small = self.ordered(swap=self.a[:-1] < self.b[:-1])
-        self.finish_sum(large.sign, normalise(self.aligned_sum(large, small)), large, small)
+        total = self.aligned_sum(large, small, gap=large.exponent - small.exponent)
+        self.finish_sum(large.sign, normalise(total), large, small)
 
     @implementation("asic")
     def dual_path(self) -> None:
         """A sum needs a long shift before the adder or after it, never both: the least delay."""
         fields = slice(self.format.frac, -1)
-        large, small = self.ordered(swap=self.a[fields] < self.b[fields])
+        swap = self.a[fields] < self.b[fields]
+        large, small = self.ordered(swap)
+        a, b = unpack(self.a).exponent, unpack(self.b).exponent
+        gap = mux(swap, b - a, a - b)[: self.format.exp]
         subtract = large.sign ^ small.sign
-        near = subtract & (large.exponent - small.exponent < 2)
+        near = subtract & (gap < 2)
 
         x = large.significand << 1
-        y = mux(large.exponent[0] ^ small.exponent[0], small.significand, small.significand << 1)
+        y = mux(a[0] ^ b[0], small.significand, small.significand << 1)
         difference = mux(x < y, y - x, x - y).wrap(UInt(self.precision + 1))
         close = normalise(Unrounded(large.exponent, difference))
 
-        wide = self.aligned_sum(large, small).significand
+        wide = self.aligned_sum(large, small, gap).significand
         carry, borrow = wide[-1], subtract & ~wide[-2]
         far = mux(carry, wide, mux(borrow, wide.shl(2), wide.shl(1)))
         far_exponent = mux(
@@ -57,11 +61,10 @@ class _Adder(Unit):
         a, b = self.a, self.addend()
         return unpack(mux(swap, b, a)), unpack(mux(swap, a, b))
 
-    def aligned_sum(self, large: Operand, small: Operand) -> Unrounded:
+    def aligned_sum(self, large: Operand, small: Operand, gap: Signal) -> Unrounded:
         width, subtract = self.precision + GUARD, large.sign ^ small.sign
-        gap = (large.exponent - small.exponent).wrap(UInt(self.format.exp))
         x = resized(large.significand, width)
-        y = shift_sticky(resized(small.significand, width), gap).wrap(UInt(width + 1))
+        y = shift_sticky(resized(small.significand, width), gap[: self.format.exp])[: width + 1]
         # The low bits of x are zero, so subtraction's carry can go in there.
         total = (x | subtract) + mux(subtract, ~y, y)
         return Unrounded(large.exponent + 1, total.wrap(y.type))

@@ -18,7 +18,7 @@ class Unrounded(NamedTuple):
     significand: Signal
 
 
-def shift_sticky(x: Signal, places: Any) -> Signal:
+def shift_sticky(x: Signal, places: Signal) -> Signal:
     """Shifts right, and sets the lowest bit if a 1 was lost."""
     lost = x & ~x.type.const((1 << x.type.width) - 1).shl(places)
     return (lost.any() | x >> places).wrap(x.type)
@@ -34,7 +34,7 @@ def normalise(x: Unrounded) -> Unrounded:
     """Shifts left until the top bit is 1 or the exponent is. The exponent starts at 1 or more."""
     word = x.significand.type
     # A one at the furthest place stops the count there, so no comparison has to follow it.
-    furthest = (1 << word.width - 1) >> x.exponent - 1
+    furthest = (1 << word.width) >> x.exponent
     places = (x.significand | furthest).wrap(word).leading_zeros()
     return Unrounded(x.exponent - places, x.significand.shl(places))
 

@@ -65,7 +65,8 @@ def _non_restoring(x: Signal, divisor: Signal, count: int) -> Signal:
     digits = [remainder >= 0]
     for _ in range(count - 1):
         # Subtract after a 1 and add after a 0. Subtraction's carry fills the vacant low bit.
-        remainder = ((remainder << 1 | digits[-1]) + (divisor ^ -digits[-1])).wrap(word)
+        subtract = digits[-1]
+        remainder = (concat(remainder, subtract) + mux(subtract, ~divisor, divisor)).wrap(word)
         digits.append(remainder >= 0)
     return concat(*digits, (remainder != 0) & (remainder != -divisor))
 
