@@ -15,6 +15,7 @@ from hwgen.engines.program import Failure, Outcome
 from hwgen.errors import InputError, LaunchError, here, suggest
 from hwgen.flows import engines
 from hwgen.flows.values import Bytes, aligned, common_shape, from_bytes, to_bytes
+from hwgen.ir import Netlist
 from hwgen.ir.rows import Rows
 from hwgen.lang.integers import Bit
 from hwgen.lang.modules import choices, declaration, held
@@ -51,6 +52,19 @@ class _NoOutput(InputError, AttributeError):
     pass
 
 
+def netlist_of(
+    design: Any,
+    target: str | None = None,
+    clock_mhz: float | None = None,
+    *,
+    hardware: bool = False,
+) -> Netlist:
+    """What a model runs: the references as they were written, unless anything asks for hardware."""
+    if hardware or target is not None or clock_mhz is not None or held(design) or choices(design):
+        return compile_design(design, target, clock_mhz)
+    return compile_reference(design)
+
+
 class Model:
     """Runs a design's references, or with a target its hardware, on one of the engines."""
 
@@ -67,11 +81,8 @@ class Model:
         declaration(design)
         if threads is not None:
             threads = at_least(1, threads, "threads")
-        hardware = target is not None or clock_mhz is not None or engine in engines.SIMULATORS
-        if hardware or held(design) or choices(design):
-            self._netlist = compile_design(design, target, clock_mhz)
-        else:
-            self._netlist = compile_reference(design)
+        simulated = engine in engines.SIMULATORS
+        self._netlist = netlist_of(design, target, clock_mhz, hardware=simulated)
         self.design = design
         self.target = target
         self.raw = raw

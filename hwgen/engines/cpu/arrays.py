@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import os
 import weakref
 from collections import deque
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +23,13 @@ _MOST_KEPT = 1 << 30
 _MEMORY = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 _spare: deque[NDArray[np.uint8]] = deque(maxlen=64)
+
+
+def address(array: NDArray[Any]) -> int:
+    """As `array.ctypes.data`, which is slow enough to show in a short run."""
+    if array.size and array.flags.carray:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
+    return int(array.ctypes.data)
 
 
 def check_room(size: int, what: str) -> None:
@@ -45,7 +54,7 @@ def empty(shape: tuple[int, ...], what: str) -> NDArray[np.uint8]:
         block = _take(size + CACHE_LINE)
     except MemoryError:
         raise _out_of_memory(size, what) from None
-    start = -block.ctypes.data % CACHE_LINE
+    start = -address(block) % CACHE_LINE
     if size < _SMALLEST_KEPT:
         return block[start : start + size].reshape(shape)
     # NumPy makes every view refer to this array and not to the block, as a memoryview is between.

@@ -33,8 +33,9 @@ def tile_lanes(kernel: Kernel, lanes: int, threads: int) -> int:
 def _port_rows(rows: Rows | None, first_row: int) -> PortRows:
     if rows is None:
         return PortRows()
-    cycle, lane = (step if n > 1 else 0 for step, n in zip(rows.strides[:2], rows.shape))
-    return PortRows(rows.ctypes.data - first_row * cycle, cycle, lane)
+    cycles, lanes, _ = rows.shape
+    cycle, lane = rows.strides[0] * (cycles > 1), rows.strides[1] * (lanes > 1)
+    return PortRows(arrays.address(rows) - first_row * cycle, cycle, lane)
 
 
 def launch(
@@ -59,7 +60,7 @@ def launch(
 
     def run(k: int, _: object = ports) -> None:
         # A thread holds the ports, since after Ctrl-C it may outlive this call by a cycle.
-        entry(job, spaces[k].ctypes.data, tallies[k].ctypes.data)
+        entry(job, arrays.address(spaces[k]), arrays.address(tallies[k]))
 
     # Python handles Ctrl-C only between calls, so this thread takes no part in a long job.
     own = int(seconds < _BRIEF)

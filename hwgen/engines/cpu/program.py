@@ -199,7 +199,7 @@ class CpuSimulation:
         if not self.lanes or not cycles:
             return []
         job = Job(
-            state=self._state.ctypes.data,
+            state=arrays.address(self._state),
             lanes=self.lanes,
             tile_lanes=self._tile_lanes,
             start=self.cycle,

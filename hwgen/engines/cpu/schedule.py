@@ -36,7 +36,7 @@ class Segment(NamedTuple):
 
 ACCESSES = ("table", "load", "store")
 _MASK_COSTS = {"select": 2, "state": 2, "commit": 2, "require": 2, "copy": 0}
-_VECTOR_WORDS = 100
+_VECTOR_WORDS = 160
 _OTHER_WORDS = 400
 
 

@@ -9,6 +9,8 @@ from itertools import islice
 from hwgen.engines.cpu import ports
 from hwgen.engines.cpu.accesses import Access
 from hwgen.engines.cpu.layout import GROUP, Layout
+from hwgen.engines.cpu.lengths import best_length
+from hwgen.engines.cpu.masks import Bit, Masks, gate
 from hwgen.engines.cpu.schedule import Kind, Segment
 from hwgen.engines.llvm.circuit import Callee, Circuit, Table
 from hwgen.engines.llvm.code import Code, Operand
@@ -54,7 +56,8 @@ def segment_function(name: str, segment: Segment, context: Context) -> str:
         with f.loop(0, "%count", lanes) as first:
             _SlicedPass(f, context, rows, lanes, first).run(segment.words)
     else:
-        lanes = _vector_lanes([words[i] for i in segment.words], context)
+        lanes = best_length(words, segment.words, context.vector_bits)
+        style = _Pass if context.vector_bits == 512 else _MaskPass
         repeats = next((n for n in (8, 4, 2) if n * len(segment.words) <= 16), 1)
         repeats = min(repeats, GROUP // lanes)
         stop = f.i64("and", f.i64("add", "%count", GROUP - 1), -GROUP)
@@ -63,26 +66,13 @@ def segment_function(name: str, segment: Segment, context: Context) -> str:
             first = f.let(f"freeze i64 {counter}")
             for k in range(repeats):
                 start = f.i64("add nuw nsw", first, k * lanes)
-                _Pass(f, context, rows, lanes, start).run(segment.words)
+                style(f, context, rows, lanes, start).run(segment.words)
     return f.end()
 
 
 def _port(word: Word, context: Context) -> int:
     port: int = word.attr[0]
     return port + context.inputs if word.op in _WRITES else port
-
-
-def _vector_lanes(segment: Sequence[Word], context: Context) -> int:
-    """The number of lanes at a time that wastes least."""
-    words, register = context.circuit.words, context.vector_bits
-    sizes = [max(word.bits, *[words[arg].bits for arg in word.args], 8) for word in segment]
-
-    def cost(lanes: int) -> float:
-        # Words that take many registers each make others spill.
-        registers = [max(size * lanes // register, 1) for size in sizes]
-        return sum([n * (1 + 0.1 * max(n - 2, 0)) + 0.1 for n in registers]) / lanes
-
-    return min((8, 16, 32), key=cost)
 
 
 class _Pass:
@@ -100,25 +90,27 @@ class _Pass:
         self.first = first
         self.p = Instructions(f, self.words, lanes)
         self.names: dict[int, str] = {}
-        self.masks: dict[tuple[int, int], str] = {}
         self.blocks: dict[tuple[int, ...], list[str]] = {}
         self.starts: dict[tuple[str, int], str] = {}
 
     def run(self, indices: Sequence[int]) -> None:
-        words, names, slots = self.words, self.names, self.layout.slots
         for index in indices:
-            word = words[index]
-            if word.op == "select" and word.bits >= 32 and word.args[0] not in names:
-                operands = [self.wide_mask(word.args[0], word.bits)]
-                operands += [names.get(arg) or self.fetch(arg) for arg in word.args[1:]]
-            else:
-                operands = [names.get(arg) or self.fetch(arg) for arg in word.args]
-            if not word.bits:
-                self.effect(word, *operands)
-                continue
-            names[index] = name = self.compute(word, operands)
-            if index in slots:
-                self.store(name, self.element("%scratch", slots[index], word.bits), word.bits)
+            self.print(index, self.words[index])
+
+    def print(self, index: int, word: Word) -> None:
+        operands = self.operands(word.args)
+        if word.bits:
+            self.define(index, self.compute(word, operands))
+        else:
+            self.effect(word, *operands)
+
+    def operands(self, args: Sequence[int]) -> list[str]:
+        return [self.names.get(arg) or self.fetch(arg) for arg in args]
+
+    def define(self, index: int, name: str) -> None:
+        self.names[index] = name
+        if index in self.layout.slots:
+            self.store(name, self.address(index), self.words[index].bits)
 
     def compute(self, word: Word, operands: Sequence[str]) -> str:
         if word.op == "input":
@@ -167,19 +159,6 @@ class _Pass:
             name = self.load(self.address(index), word.bits)
         self.names[index] = name
         return name
-
-    def wide_mask(self, index: int, bits: int) -> str:
-        """Fetches a bit for a choice between wide lanes, which looks only at each one's top bit."""
-        if self.lanes == 1 or self.context.vector_bits != 256:
-            return self.fetch(index)
-        if (index, bits) not in self.masks:
-            f, kind = self.f, self.p.types[bits]
-            # The bits past this pass's lanes are shifted out. The workspace has room for them.
-            packed = ports.splat(f, f.load(self.address(index), f"i{bits}"), bits, self.lanes)
-            steps = ", ".join(f"i{bits} {bits - 1 - k}" for k in range(self.lanes))
-            moved = f.let(f"shl {kind} {packed}, <{steps}>")
-            self.masks[index, bits] = self.p.immediate("icmp slt", bits, moved, 0)
-        return self.masks[index, bits]
 
     def address(self, index: int) -> str:
         word = self.words[index]
@@ -284,6 +263,47 @@ class _Pass:
             f.copy(*copy)
 
 
+class _MaskPass(_Pass):
+    """Keeps single bits as `masks.py` does. Their names are those of their packed form."""
+
+    def __init__(
+        self, f: Code, context: Context, rows: Mapping[int, str], lanes: int, first: Operand
+    ) -> None:
+        super().__init__(f, context, rows, lanes, first)
+        self.masks = Masks(f, self.p)
+        self.bits: dict[int, Bit] = {}
+
+    def print(self, index: int, word: Word) -> None:
+        takes_bit = word.args and self.words[word.args[0]].bits == 1
+        if word.bits == 1:
+            if takes_bit:
+                bit = self.masks.logic(word, [*map(self.bit, word.args)])
+            else:
+                bit = self.masks.make(word, self.operands(word.args))
+            self.bits[index] = bit
+            if index in self.layout.slots:
+                self.define(index, self.masks.packed(bit))
+        elif not takes_bit:
+            super().print(index, word)
+        elif word.bits:
+            bit, others = self.bit(word.args[0]), self.operands(word.args[1:])
+            self.define(index, self.masks.use(word, bit, others))
+        else:
+            self.effect(word, self.masks.packed(self.bit(word.args[0])))
+
+    def bit(self, index: int) -> Bit:
+        if index not in self.bits:
+            word = self.words[index]
+            constant = word.op == "const"
+            self.bits[index] = (
+                Bit(constant=word.attr) if constant else self.masks.load(self.address(index))
+            )
+        return self.bits[index]
+
+    def store(self, value: str, pointer: str, bits: int) -> None:
+        self.f.store(value, pointer, self.masks.integer if bits == 1 else self.p.types[bits])
+
+
 class _SlicedPass(_Pass):
     """One-bit logic, with a lane in each bit of a register."""
 
@@ -294,15 +314,7 @@ class _SlicedPass(_Pass):
         self.type = f"<{lanes // 32} x i32>"
 
     def compute(self, word: Word, operands: Sequence[str]) -> str:
-        def apply(op: str, a: str, b: str) -> str:
-            return self.f.let(f"{op} {self.type} {a}, {b}")
-
-        if word.op == "copy":
-            return operands[0]
-        if word.op == "select":
-            condition, a, b = operands
-            return apply("xor", apply("and", apply("xor", a, b), condition), b)
-        return apply(word.op, *operands)
+        return operands[0] if word.op == "copy" else gate(self.f, word.op, self.type, operands)
 
     def fetch(self, index: int) -> str:
         word = self.words[index]

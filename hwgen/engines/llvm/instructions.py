@@ -43,6 +43,12 @@ class Instructions:
         kind = self.types[bits]
         return self.let(f"select {self.types[1]} {condition}, {kind} {a}, {kind} {b}")
 
+    def opaque(self, a: str, bits: int) -> str:
+        """The same vector at no cost, but LLVM no longer sees what it was made from."""
+        kind, real = self.types[bits], f"<{bits * self.lanes // 32} x float>"
+        fenced = self.intrinsic("arithmetic.fence", real, self.let(f"bitcast {kind} {a} to {real}"))
+        return self.let(f"bitcast {real} {fenced} to {kind}")
+
     def resize(self, a: str, bits: int, to: int) -> str:
         op = "zext" if to > bits else "trunc"
         return a if bits == to else self.let(f"{op} {self.types[bits]} {a} to {self.types[to]}")
@@ -54,6 +60,9 @@ def _binary(p: Instructions, word: Word, a: str, b: str) -> str:
 
 def _half_product(p: Instructions, word: Word, *operands: str) -> str:
     """The 64-bit product of the low halves, which is one instruction on every vector unit."""
+    if p.lanes > 1 and p.words[word.args[1]].op == "const":
+        # LLVM would take it for a slow 64-bit multiplication, and use several shifts.
+        operands = operands[0], p.opaque(operands[1], 64)
     if word.op == "mul32":
         a, b = (p.immediate("and", 64, x, 0xFFFF_FFFF) for x in operands)
     else:

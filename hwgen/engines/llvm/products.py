@@ -23,7 +23,7 @@ def multiply(b: Arithmetic, width: int, _: None, x: Value, y: Value) -> Computed
         p, q = b.parts(x, width)[0], b.parts(y, width)[0]
         for op, half in (("mul32", span(32, False)), ("smul32", span(32, True))):
             if width > 32 and half.holds(x.range) and half.holds(y.range):
-                return [b.make(op, 64, (p, q))], True
+                return [_halves(b, op, p, q)], True
         return [b.binary("mul", p, q)], extended
     whole = x.width < width and y.width < width
     x, y = (b.cast(v, width) if v.width >= width else v for v in (x, y))
@@ -32,6 +32,11 @@ def multiply(b: Arithmetic, width: int, _: None, x: Value, y: Value) -> Computed
         flip = b.apply(ops.XOR, _negative(b, x), _negative(b, y))
         return b.parts(_negate_if(b, flip, product, width), width), False
     return _long_product(b, width, x, y), whole and x.width + y.width <= width
+
+
+def _halves(b: Arithmetic, op: str, *factors: int) -> int:
+    """The product of two words' low halves, with any constant second."""
+    return b.make(op, 64, tuple(sorted(factors, key=lambda word: (word in b.constants, word))))
 
 
 def _long_product(b: Arithmetic, width: int, x: Value, y: Value) -> list[int]:
@@ -50,9 +55,8 @@ def _long_product(b: Arithmetic, width: int, x: Value, y: Value) -> list[int]:
     for column in range(-(-width // size)):
         total = zero
         for i in range(max(column - len(ys) + 1, 0), min(column + 1, len(xs))):
-            p, q = sorted((xs[i], ys[column - i]))
-            if zero not in (p, q):
-                total = b.binary("add", total, b.make("mul32", 64, (p, q)))
+            if zero not in (xs[i], ys[column - i]):
+                total = b.binary("add", total, _halves(b, "mul32", xs[i], ys[column - i]))
         total = b.binary("add", total, carry)
         pieces.append((b.immediate("and", total, ones(size)), column * size, size))
         carry = b.shift("lshr", total, size)

@@ -1,0 +1,135 @@
+"""Single bits among vectors of wider lanes, on processors that have no mask registers.
+
+LLVM keeps `<N x i1>` in whatever lanes it likes, and often repacks it for each gate, or even takes
+it apart. Here a bit stays in the form in which it arose until a user needs another.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from hwgen.engines.cpu.ports import splat
+from hwgen.engines.llvm.code import Code
+from hwgen.engines.llvm.instructions import Instructions
+from hwgen.engines.llvm.words import Word
+
+
+@dataclass
+class Bit:
+    """The forms that one bit of each lane has been given so far."""
+
+    size: int = 0
+    """The lanes in which it arose, or 0 if it arose packed."""
+    loaded: str = ""
+    """If it is in memory, whence vectors fill fastest: an i32 that starts with `packed`."""
+    packed: str = ""
+    """An integer with a bit for each lane."""
+    test: str = ""
+    """A vector of i1."""
+    signs: dict[int, str] = field(default_factory=dict)
+    """By size: a vector whose lanes have it as their top bit."""
+    masks: dict[int, str] = field(default_factory=dict)
+    """By size: a vector whose lanes have it in every bit."""
+    constant: int | None = None
+
+
+def gate(f: Code, op: str, kind: str, operands: Sequence[str]) -> str:
+    """A one-bit word, on every bit of its operands."""
+    if op != "select":
+        return f.let(f"{op} {kind} {operands[0]}, {operands[1]}")
+    condition, a, b = operands
+    return gate(
+        f, "xor", kind, [gate(f, "and", kind, [gate(f, "xor", kind, [a, b]), condition]), b]
+    )
+
+
+class Masks:
+    """Prints the words that take or give single bits."""
+
+    def __init__(self, f: Code, p: Instructions) -> None:
+        self.f, self.p = f, p
+        self.integer = f"i{p.lanes}"
+
+    def load(self, address: str) -> Bit:
+        """The address must have room after it."""
+        return Bit(loaded=self.f.load(address, "i32"), packed=self.f.load(address, self.integer))
+
+    def make(self, word: Word, operands: Sequence[str]) -> Bit:
+        """A bit from wider words."""
+        size = self.p.source_bits(word)
+        bit = Bit(size, test=self.p.compute(word, operands))
+        if word.op == "bit":
+            bit.signs[size] = self.p.immediate("shl", size, operands[0], size - 1 - word.attr)
+        return bit
+
+    def logic(self, word: Word, args: Sequence[Bit]) -> Bit:
+        if word.op == "copy":
+            return args[0]
+        size = max(arg.size for arg in args)
+        if not size:
+            return Bit(packed=gate(self.f, word.op, self.integer, [*map(self.packed, args)]))
+        signs = [self.signs(arg, size) for arg in args]
+        result = gate(self.f, word.op, self.p.types[size], signs)
+        whole = all(arg.masks.get(size) == sign for arg, sign in zip(args, signs))
+        return Bit(size, signs={size: result}, masks={size: result} if whole else {})
+
+    def use(self, word: Word, bit: Bit, operands: Sequence[str]) -> str:
+        """A wider word whose first argument is a bit. `operands` are the others."""
+        f, p, size = self.f, self.p, word.bits
+        if word.op == "zext":
+            return p.immediate("lshr", size, self.signs(bit, size), size - 1)
+        if word.op == "sext":
+            return self.mask(bit, size)
+        a, b = operands
+        zero = p.const(0, size)
+        if zero in operands and (bit.size == size or size < 32):
+            mask = self.mask(bit, size)
+            mask = mask if b == zero else p.immediate("xor", size, mask, -1)
+            return f.let(f"and {p.types[size]} {mask}, {a if b == zero else b}")
+        if bit.test and bit.size == size:
+            return p.select(size, bit.test, a, b)
+        return p.select(size, p.immediate("icmp slt", size, self.signs(bit, size), 0), a, b)
+
+    def packed(self, bit: Bit) -> str:
+        if bit.constant is not None:
+            return str(-bit.constant)
+        if not bit.packed:
+            bit.packed = self.f.let(f"bitcast {self.p.types[1]} {self.test(bit)} to {self.integer}")
+        return bit.packed
+
+    def test(self, bit: Bit) -> str:
+        if not bit.test and bit.size:
+            bit.test = self.p.immediate("icmp slt", bit.size, bit.signs[bit.size], 0)
+        elif not bit.test:
+            bit.test = self.f.let(f"bitcast {self.integer} {self.packed(bit)} to {self.p.types[1]}")
+        return bit.test
+
+    def signs(self, bit: Bit, size: int) -> str:
+        if size not in bit.signs:
+            spread = not bit.size and bit.constant is None and size >= 32
+            bit.signs[size] = self._spread(bit, size) if spread else self.mask(bit, size)
+        return bit.signs[size]
+
+    def mask(self, bit: Bit, size: int) -> str:
+        if size not in bit.masks:
+            p = self.p
+            if bit.constant is not None:
+                mask = p.const(-bit.constant, size)
+            elif size in bit.signs:
+                mask = p.immediate("ashr", size, bit.signs[size], size - 1)
+            else:
+                mask = self.f.let(f"sext {p.types[1]} {self.test(bit)} to {p.types[size]}")
+                mask = p.opaque(mask, size)
+            bit.masks[size] = mask
+        return bit.masks[size]
+
+    def _spread(self, bit: Bit, size: int) -> str:
+        """Every lane gets all the bits, and shifts its own to the top."""
+        f, lanes = self.f, self.p.lanes
+        word = bit.loaded or self.packed(bit)
+        bits = 32 if bit.loaded else lanes
+        if bits < size:
+            word = f.let(f"zext i{bits} {word} to i{size}")
+        steps = ", ".join(f"i{size} {size - 1 - k}" for k in range(lanes))
+        return f.let(f"shl {self.p.types[size]} {splat(f, word, size, lanes)}, <{steps}>")
