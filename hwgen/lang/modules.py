@@ -178,7 +178,9 @@ def _declare(cls: Any, latency: Any, extern: ExternDeclaration | None) -> Any:
         if inspect.isfunction(v) and "_hwgen_body" in vars(v)
     ]
     references = [body for body in bodies if body.name == REFERENCE]
-    references = [r for r in references if r.body in vars(cls).values()] or references[-1:]
+    references = [
+        r for r in references if any(r.body is own for own in vars(cls).values())
+    ] or references[-1:]
     implementations = [body for body in bodies if body.name != REFERENCE]
     if len(references) > 1 or not (references or extern):
         raise DesignError(

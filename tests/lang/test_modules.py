@@ -220,3 +220,17 @@ def test_only_an_extern_with_a_reset_pin_is_reset(pin, expected):
             self.y.drive(delay(self.x))
 
     assert Model(Flop(), engine="python")(x=[1, 2, 3, 4], rst=[0, 1, 0, 0]).y.tolist() == expected
+
+
+def test_a_default_may_be_an_array_or_a_list():
+    @module
+    class Weighted(Same):
+        weights: np.ndarray = np.arange(3)
+        biases: list = [1, 2]  # noqa: RUF012
+
+        @reference
+        def definition(self):
+            self.y.drive((self.x * (self.weights @ self.weights) + self.biases[1]).wrap(U8))
+
+    assert Weighted() == Weighted(weights=np.arange(3), biases=(1, 2))
+    assert Model(Weighted(), engine="python")(x=2).y.tolist() == [12]
