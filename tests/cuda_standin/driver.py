@@ -122,6 +122,10 @@ class Driver:
 
     cuGetErrorString = cuGetErrorName
 
+    def cuGetExportTable(self, table, identifier):
+        """NVIDIA's compilers ask for private tables, and do without."""
+        raise Refusal("CUDA_ERROR_NOT_SUPPORTED")
+
     def cuInit(self, flags: int):
         if not self.visible:
             raise Refusal("CUDA_ERROR_NO_DEVICE")

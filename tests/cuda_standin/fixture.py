@@ -28,8 +28,12 @@ def cuda_device():
         yield driver
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """Tests that look inside the stand-in are left out where a real driver has its place."""
+    """Makes `-k cuda` take every test that uses a GPU."""
+    for item in items:
+        if "cuda_device" in item.fixturenames:
+            item.extra_keyword_matches.add("cuda")
     if REAL:
         left_out = [item for item in items if "stand_in" in item.fixturenames]
         config.hook.pytest_deselected(items=left_out)
@@ -38,4 +42,5 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture
 def stand_in(cuda_device):
+    """The stand-in's driver. Where there is a real one, tests that ask for this are left out."""
     return cuda_device

@@ -7,7 +7,8 @@ import pytest
 
 from designs.poly import Poly
 from hwgen import InputError, LaunchError, ToolError
-from hwgen.runtime import Device
+from hwgen.runtime import Buffer, Device
+from hwgen.runtime.backend import Block
 
 
 class Tensor:
@@ -105,6 +106,21 @@ def test_dlpack_shares_memory_both_ways(device):
     gc.collect()
     assert shared.numpy().tolist() == [100, 100]
     assert device.buffer(Tensor(shared)).numpy().tolist() == [100, 100]
+
+
+def test_an_array_that_starts_anywhere_in_its_memory(device):
+    whole, kernel = device.buffer(range(17), np.uint32), device.compile(Poly())
+    block = whole._block
+    owner = block.owner[4:] if device.name == "cpu" else block.owner
+    taps = Buffer(device, Block(block.address + 4, 64, owner), (4, 4), whole.dtype)
+    device.queue().launch(kernel, x=device.buffer(0, np.uint32), taps=taps)
+    assert taps.numpy().tolist() == [[62] * 4] * 4
+
+
+def test_a_gpu_buffer_takes_the_options_that_torch_and_cupy_pass(cuda_device):
+    buffer = Device("cuda").buffer([1, 2])
+    assert "dltensor_versioned" in repr(buffer.__dlpack__(stream=1, max_version=(1, 0)))
+    assert '"dltensor"' in repr(buffer.__dlpack__(stream=1))
 
 
 def test_another_librarys_array_on_the_host():

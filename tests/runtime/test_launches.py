@@ -10,6 +10,7 @@ import pytest
 from designs.poly import Poly
 from hwgen import InputError, LaunchError
 from hwgen.runtime import Access, Device
+from tests.cuda_standin.fixture import REAL
 from tests.engines.cuda.designs import Halve, Histogram, Kinds, Total, histogram
 
 
@@ -266,12 +267,12 @@ def test_a_device_fault_taints_the_outputs(stand_in):
 
 
 ENDLESS = """
+import sys
 import numpy as np
-from hwgen import LaunchError
 from hwgen.runtime import Device
 from tests.engines.cuda.designs import Histogram
 
-device = Device("cpu")
+device = Device(sys.argv[1])
 kernel, queue = device.compile(Histogram()), device.queue()
 x, count = device.buffer(np.zeros(10**7, np.uint8)), device.buffer(np.ones((1, 10**5), bool))
 state = kernel.state(10**5)
@@ -286,8 +287,9 @@ queue.launch(kernel, kernel.state(10**5), x=x, count=count)
 """
 
 
-def test_ctrl_c_cancels_the_work_and_exit_does_not_wait_for_any(request):
-    command, root = [sys.executable, "-c", ENDLESS], request.config.rootpath
+@pytest.mark.parametrize("name", ["cpu", *["cuda"] * REAL])
+def test_ctrl_c_cancels_the_work_and_exit_does_not_wait_for_any(request, name):
+    command, root = [sys.executable, "-c", ENDLESS, name], request.config.rootpath
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=root) as process:
         try:
             process.stdout.readline()
