@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import io
 import random
-import resource
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -84,15 +83,18 @@ def assert_both_agree() -> None:
         assert theirs(**inputs).y.tolist() == ours(**inputs).y.tolist()
 
 
-def _cost(generate: Callable[[int, Path], object], operations: int) -> tuple[float, float]:
-    def peak() -> float:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def _megabytes(key: str) -> float:
+    """From the kernel's status, since `ru_maxrss` starts from the parent's."""
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status[key].split()[0]) / 1024
 
+
+def _cost(generate: Callable[[int, Path], object], operations: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         generate(10, Path(folder, "small"))  # loads the libraries
-        memory, start = peak(), time.process_time()
+        memory, start = _megabytes("VmRSS"), time.process_time()
         generate(operations, Path(folder, "large"))
-        return time.process_time() - start, peak() - memory
+        return time.process_time() - start, _megabytes("VmHWM") - memory
 
 
 def cost(generate: Callable[[int, Path], object], operations: int, runs: int) -> tuple[float, ...]:

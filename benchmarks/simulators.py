@@ -6,12 +6,11 @@ import contextlib
 import io
 import os
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from unittest.mock import patch
 
-from benchmarks.report import Table, best_time, figure, ratio
+from benchmarks.report import Table, figure, ratio
 from designs.poly import Poly
 from hwgen import Model
 from hwgen.testing import run_bench
@@ -30,15 +29,20 @@ async def drive(dut):
     xs = [random.getrandbits(32) for _ in range(30_000)]
     x, y, taps, edge, seen = dut.x, dut.y, dut.taps, RisingEdge(dut.clk), []
     Clock(dut.clk, 10, "ns", impl="gpi").start(start_high=False)
-    start = time.perf_counter()
+    start = time.process_time()
     for value in xs:
         x.value = value
         await edge
         seen.append((y.value, taps.value))
-    rate = len(xs) / (time.perf_counter() - start)
+    rate = len(xs) / (time.process_time() - start)
     assert [int(y) for y, _ in seen[2:]] == [(62 + 42*x + 6*x**2 + 3*x**3) % 2**32 for x in xs[:-2]]
     pathlib.Path(__file__).with_name("rate").write_text(str(rate))
 """
+
+
+def cpu_time() -> float:
+    """Of this process and the programs that it ran."""
+    return sum(os.times()[:4])
 
 
 def per_cycle_rate(simulator: str) -> float:
@@ -51,30 +55,31 @@ def per_cycle_rate(simulator: str) -> float:
 
 def bulk_rate(simulator: str, vectors: int) -> float:
     """Of the whole test once its build is cached: stimuli, reference, simulation and comparison."""
-
-    def run() -> None:
+    times = []
+    for _ in range(2):
+        start = cpu_time()
         simulate(Poly(), target=TARGET, simulator=simulator, engine="cpu", vectors=vectors)
-
-    return vectors / best_time(run, least=2)
+        times.append(cpu_time() - start)
+    return vectors / min(times)
 
 
 def first_result(coefficients: tuple[int, ...]) -> float:
-    start = time.perf_counter()
+    start = cpu_time()
     out = Model(Poly(coefficients=coefficients), target=TARGET, engine="verilator")(x=1)
     assert out.y[0] == sum(coefficients)
-    return time.perf_counter() - start
+    return cpu_time() - start
 
 
 def tables() -> Iterator[Table]:
     columns = ["Simulator", "Per-cycle cocotb", "`hwgen test`", "Ratio"]
-    table = Table("Simulating Poly, in thousands of cycles a second", columns)
-    for simulator, vectors in (("verilator", 2_000_000), ("icarus", 100_000)):
+    table = Table("Simulating Poly, in thousands of cycles a CPU second", columns)
+    for simulator, vectors in (("verilator", 1_000_000), ("icarus", 100_000)):
         theirs, ours = per_cycle_rate(simulator), bulk_rate(simulator, vectors)
         table.add(simulator, figure(theirs / 1e3), figure(ours / 1e3), ratio(ours / theirs))
     yield table
     with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, HWGEN_CACHE=cache):
         cold, second = first_result((1, 2, 3)), first_result((4, 5, 6, 7))
     columns = ["Empty cache", "A second design", "Ratio"]
-    table = Table("From a design to Verilator's first result, in seconds", columns)
+    table = Table("From a design to Verilator's first result, in CPU seconds", columns)
     table.add(figure(cold), figure(second), ratio(cold / second))
     yield table

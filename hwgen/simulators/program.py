@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 from subprocess import PIPE
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -116,14 +117,10 @@ class SimulatorProgram:
         held = rows[-1:].copy()
         held[..., 0] = 0
         with self.session(lanes, cycles * lanes, waves=bool(waves)) as session:
-            try:
-                batch = session.ask(
-                    np.concatenate([rows, held]), cycles + flush, latency, last=True
-                )
-            finally:
-                if waves:
-                    session.launch.process.wait()
-                    session.launch.save_waves(waves)
+            batch = session.ask(np.concatenate([rows, held]), cycles + flush, latency, last=True)
+            if waves:
+                session.launch.process.wait()
+                session.launch.save_waves(waves)
         return replace(batch, digits=batch.digits[:cycles])
 
     @property
@@ -146,18 +143,15 @@ class SimulatorProgram:
             "COCOTB_TEST_FILTER": "",
         }
         options = {"stdin": PIPE, "bufsize": 0, "pass_fds": [writing]}
+        launch = launched(sources, self.simulator, "hwgen_driver", environment, driver, **options)
         try:
-            with ExitStack() as stack:
-                stack.callback(os.close, reading)
-                try:
-                    launch = stack.enter_context(
-                        launched(
-                            sources, self.simulator, "hwgen_driver", environment, driver, **options
-                        )
-                    )
-                finally:
-                    os.close(writing)
-                yield _Session(self, launch, reading)
+            with (
+                open(reading, "rb", 0) as replies,
+                open(writing, "wb") as theirs,
+                launch as running,
+            ):
+                theirs.close()
+                yield _Session(self, running, replies)
         except OSError as error:
             raise ToolError(f"the simulation's files could not be written: {error}") from None
 
@@ -198,7 +192,7 @@ def input_rows(cycles: int, lanes: int, inputs: Sequence[Rows], reset: Rows) -> 
 class _Session:
     program: SimulatorProgram
     launch: Launch
-    replies: int
+    replies: IO[bytes]
 
     def ask(self, rows: Rows, cycles: int, skipped: int, last: bool = False) -> _Batch:
         """Runs every lane for some cycles, sampling all but the first `skipped`."""
@@ -213,7 +207,7 @@ class _Session:
             requests.write(b".")
         if last:
             requests.close()
-        finished = os.read(self.replies, 1)
+        finished = self.replies.read(1)
         what = f"the simulation in {self.program.simulator}"
         if complaints := self.launch.complaints:
             raise LaunchError(programs.failure(what, "\n".join(complaints)).message)

@@ -76,10 +76,8 @@ def simulate(
         if streams_of(design) and expected is None:
             program.waves = waves
             traffic = Traffic(design, compile_reference(design), vectors, seed, engine)
-            count, used = (
-                traffic.compare(hardware, hardware.implementation, program),
-                traffic.engine,
-            )
+            used = traffic.engine
+            count = traffic.compare(hardware, hardware.implementation, program)
         else:
             stored = expected or generate(design, hardware, vectors, seed, engine)
             count, used = _compare(stored.for_hardware(hardware), program, waves), stored.engine
