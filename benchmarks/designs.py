@@ -17,6 +17,7 @@ from hwgen import (
     UInt,
     concat,
     delay,
+    implementation,
     instance,
     module,
     mux,
@@ -25,6 +26,7 @@ from hwgen import (
 )
 
 U8, U16, U32, U256 = UInt(8), UInt(16), UInt(32), UInt(256)
+COEFFICIENTS = (62, 42, 6, 3, 17, 91, 5, 29)
 
 
 @module
@@ -36,7 +38,7 @@ class PolyValue:
 
     @reference
     def definition(self) -> None:
-        self.y.drive(instance(Poly(coefficients=(62, 42, 6, 3, 17, 91, 5, 29)), x=self.x).y)
+        self.y.drive(instance(Poly(coefficients=COEFFICIENTS), x=self.x).y)
 
 
 @module
@@ -132,6 +134,25 @@ class ModMul:
     @reference
     def definition(self) -> None:
         self.y.drive(self.a * self.b % self.modulus)
+
+
+@module
+class Average:
+    """The mean of two numbers, rounded down, with and without a carry bit."""
+
+    width: int
+
+    a = Input(lambda p: UInt(p.width))
+    b = Input(lambda p: UInt(p.width))
+    y = Output(lambda p: UInt(p.width))
+
+    @reference
+    def definition(self) -> None:
+        self.y.drive((self.a + self.b) >> 1)
+
+    @implementation()
+    def without_carry(self) -> None:
+        self.y.drive(((self.a & self.b) + ((self.a ^ self.b) >> 1)).wrap(UInt(self.width)))
 
 
 @module

@@ -9,7 +9,8 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from benchmarks.cases import CASES, Case, Inputs
+from benchmarks.case import Case, Inputs
+from benchmarks.cases import CASES
 from benchmarks.report import Table, best_time, figure, ratio
 from hwgen import Model
 from hwgen.flows.model import Ports
@@ -34,7 +35,8 @@ def peer_rate(
         to_bytes(kind, out[name][part[: len(shape)]], name).reshape(cycles, -1, port.size)
         for (name, kind), port in zip(ports.outputs.items(), case.netlist.outputs)
     ]
-    return case.peer.run([rows[part] for rows in ports.rows(shape[0], inputs)[1]], expected, copies)
+    given = [rows[part] for rows in ports.rows(shape[0], inputs)[1]]
+    return case.peer.run(given, expected, model.latency, copies)
 
 
 def tables() -> Iterator[Table]:
@@ -46,7 +48,7 @@ def tables() -> Iterator[Table]:
         table = Table(f"{group} designs: millions of cycles a second", columns)
         ratios = []
         for case in cases:
-            one, two = (Model(case.design, engine="cpu", threads=n) for n in (1, 2))
+            one, two = (case.model(n) for n in (1, 2))
             shape, inputs = case.shape, case.inputs(case.shape)
             peer, peers = (peer_rate(case, m, inputs, shape, n) for n, m in ((1, one), (2, two)))
             rate, both = (engine_rate(model, inputs, shape) for model in (one, two))

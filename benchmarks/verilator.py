@@ -20,6 +20,7 @@ from hwgen.tools import cache, programs
 _OPTIMISE = "-O3 -march=native"
 _FLAGS = ["-O3", "--x-assign", "fast", "--x-initial", "fast", "--no-assert", "--no-timing"]
 
+_REPEATS = 3
 _HARNESS = """
 #include <cstdio>
 #include <cstring>
@@ -121,11 +122,11 @@ class Peer:
             return float(Path(name, "seconds").read_text())
 
     def run(
-        self, inputs: Sequence[Rows], expected: Sequence[Rows], copies: int = 1, repeats: int = 3
+        self, inputs: Sequence[Rows], expected: Sequence[Rows], latency: int = 0, copies: int = 1
     ) -> float:
         """Cycles a second over that many processes, if the outputs are as expected."""
         cycles, lanes = expected[0].shape[:2]
-        command = [self.built() / "peer", str(lanes), str(cycles), str(repeats)]
+        command = [self.built() / "peer", str(lanes), str(cycles), str(_REPEATS)]
 
         def rate(_: int) -> float:
             with tempfile.TemporaryDirectory() as folder:
@@ -134,7 +135,8 @@ class Peer:
                     Path(folder, name).write_bytes(_packed(port, whole))
                 said = programs.run(command, what=f"running {self.top}", cwd=Path(folder))
                 for (name, port), rows in zip(self.outputs.items(), expected, strict=True):
-                    if Path(folder, name).read_bytes() != _packed(port, rows):
+                    shown = np.fromfile(Path(folder, name), np.uint8).reshape(lanes, cycles, -1)
+                    if shown[:, latency:].tobytes() != _packed(port, rows[: cycles - latency]):
                         raise AssertionError(f"Verilator and hwgen differ on {self.top}.{name}")
             return cycles * lanes / float(said.stdout.split()[-1])
 
