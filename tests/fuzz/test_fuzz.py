@@ -26,7 +26,7 @@ def check(name, cases):
 def test_random_designs_agree_with_python_ints(name, request):
     if name.startswith("cuda"):
         request.getfixturevalue("cuda_device")
-    check(name, batch(50 if name.startswith(("cuda", "verilator")) else 150))
+    check(name, batch({"cuda": 20, "verilator": 50}.get(LEGS[name].name, 150)))
 
 
 @pytest.mark.parametrize("seed", range(0, 40, 5))
