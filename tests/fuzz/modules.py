@@ -102,6 +102,8 @@ class _Module(Expressions):
 
     def delay(self):
         term = self.operation() if self.chance(0.5) else self.pick()
+        if not term.declared:  # it may have kept a type after all, which `init` would have to fit
+            term = term._replace(text=f"({term} + 0)")
         init = value_of(self.random, term.type)
         options = [str(self.random.choice((0, 1, 1, 1, 2, 3)))]
         options += [f"init={init}"] * self.chance(0.5)
