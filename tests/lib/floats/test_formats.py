@@ -9,7 +9,19 @@ from itertools import product
 import numpy as np
 import pytest
 
-from hwgen import FP16, FP32, DesignError, Fixed, Float, Model, Rounding, SInt, UInt, check
+from hwgen import (
+    FP8_E4M3,
+    FP16,
+    FP32,
+    DesignError,
+    Fixed,
+    Float,
+    Model,
+    Rounding,
+    SInt,
+    UInt,
+    check,
+)
 from hwgen.lang.rounding import to_integer
 from hwgen.lib.floats import (
     FloatAdd,
@@ -169,3 +181,14 @@ def test_quadruple_precision():
 def test_senseless_parameters_are_refused(make, words):
     with pytest.raises(DesignError, match=words):
         make()
+
+
+def test_without_infinity_a_nan_stands_in():
+    nan = FP8_E4M3.nan_bits
+    for target in (None, "generic"):
+        divide = Model(FloatDiv(format=FP8_E4M3), target=target, engine="python")
+        out = divide(a=[-1, 448, 0, np.nan], b=[0, 0.5, 0, 1])
+        assert (out.y.view("u1").tolist(), out.flags.tolist()) == ([nan] * 4, [8, 5, 16, 0])
+        narrow = Model(FloatConvert(source=FP16, format=FP8_E4M3), target=target, engine="python")
+        out = narrow(a=[-np.inf, 465, 464])
+        assert (out.y.view("u1").tolist(), out.flags.tolist()) == ([nan, nan, 0x7E], [16, 5, 1])
