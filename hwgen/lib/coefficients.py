@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from fractions import Fraction
 from numbers import Integral, Real
@@ -14,6 +15,7 @@ from hwgen.lang import Fixed, SInt, UInt
 
 Exact = UInt | SInt | Fixed
 
+_MOST_BITS = 1024
 _MOST_FRACTION_BITS = 32
 """Nearly any float is a multiple of 2**-60, so more than this means it was never rounded."""
 
@@ -39,6 +41,11 @@ def coefficients(rows: Iterable[Iterable[Any]], type: Any, module: str) -> Coeff
     values = [[_fraction(entry, type, module) for entry in row] for row in rows]
     unit = max(value.denominator for row in values for value in row)
     whole = tuple(tuple(int(value * unit) for value in row) for row in values)
+    if (bits := max(entry.bit_length() for row in whole for entry in row)) > _MOST_BITS:
+        raise DesignError(
+            f"a coefficient of {bits:,} bits is past {module}'s limit of {_MOST_BITS:,}",
+            hint="write the product as constant * x",
+        )
     return Coefficients(whole, unit.bit_length() - 1)
 
 
@@ -46,7 +53,7 @@ def _fraction(entry: Any, type: Exact, module: str) -> Fraction:
     entry = entry.item() if isinstance(entry, np.generic) else entry
     if isinstance(entry, Integral):
         return Fraction(int(entry))
-    if not isinstance(entry, Real) or not np.isfinite(float(entry)):
+    if not isinstance(entry, Real) or not math.isfinite(entry):
         raise DesignError(f"{module} multiplies by finite numbers, not by {entry!r}")
     value = Fraction(entry)  # type: ignore[call-overload]
     if (value * 2**_MOST_FRACTION_BITS).denominator > 1:

@@ -83,4 +83,5 @@ class Fir:
         self._answer(total)
 
     def _answer(self, total: Any) -> None:
-        self.y.drive(total >> self._weights.frac)
+        """y holds every sum, even where the range inferred for a graph of adders is wider."""
+        self.y.drive(self.y.type.wrap(total >> self._weights.frac))

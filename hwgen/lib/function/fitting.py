@@ -75,7 +75,8 @@ def _fit(
     aims: NDArray[np.float64], lowest: Integers, highest: Integers, size: int, degree: int
 ) -> tuple[Integers, NDArray[np.bool_]]:
     """For each segment of 2**size inputs: coefficients, and whether they keep within bounds."""
-    aims, lowest, highest = (array.reshape(-1, 1 << size) for array in (aims, lowest, highest))
+    shape = -1, 1 << size
+    aims, lowest, highest = aims.reshape(shape), lowest.reshape(shape), highest.reshape(shape)
     steps = np.arange(1 << size)
     # Least squares under Chebyshev's weight comes close to the least worst error.
     centres = (steps + 0.5) / len(steps)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from fractions import Fraction
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -104,10 +103,11 @@ class Function:
             numbers = is_sequence(self.domain) and all(isinstance(e, Real) for e in self.domain)
             if not numbers or len(self.domain) != 2 or not self.domain[0] <= self.domain[1]:
                 raise DesignError(f"a domain is a pair (least, greatest), not {self.domain!r}")
-            unit = Fraction(2) ** -self.x_type.frac
-            least, greatest = map(float, self.domain)
-            first = math.ceil(Fraction(min(max(least, first * unit), (last + 1) * unit)) / unit)
-            last = math.floor(Fraction(max(min(greatest, last * unit), (first - 1) * unit)) / unit)
+            least, greatest = np.ldexp(np.array(self.domain, float), self.x_type.frac).tolist()
+            first, last = (
+                math.ceil(_clip(least, first, last + 1)),
+                math.floor(_clip(greatest, first - 1, last)),
+            )
             if first > last:
                 raise DesignError(f"no value of {self.x_type} is in the domain {self.domain}")
         if last - first >> _MOST_INPUT_BITS:
@@ -136,15 +136,19 @@ class Function:
 
     def _call(self, x: float) -> float:
         try:
-            found: object = self.function(x)
+            found: Any = self.function(x)
         except (ArithmeticError, ValueError) as error:
             found = error
-        if isinstance(found, Exception | complex) or not math.isfinite(y := float(found)):  # type: ignore[arg-type]
+        if (
+            isinstance(found, complex)
+            or not hasattr(found, "__float__")
+            or not math.isfinite(found)
+        ):
             raise DesignError(
                 f"the function is not finite at x = {x}: it gives {found!r}",
                 hint="leave that out with domain=(least, greatest)",
             )
-        return y
+        return float(found)
 
 
 def _look_up(words: Integers, index: Any) -> Any:
@@ -152,3 +156,7 @@ def _look_up(words: Integers, index: Any) -> Any:
     if least == greatest:
         return least
     return Memory(integer_type(least, greatest), len(words), words.tolist())[index]
+
+
+def _clip(value: float, least: int, greatest: int) -> float:
+    return min(max(value, least), greatest)

@@ -5,7 +5,10 @@ from __future__ import annotations
 from numbers import Integral
 from typing import Any
 
-from hwgen.errors import DesignError
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hwgen.errors import DesignError, InputError
 from hwgen.lang import (
     FP32,
     Array,
@@ -74,6 +77,24 @@ class Gemm:
                 f"the accumulator {self.accumulator} cannot sum {self.k} products of {self.type}",
                 hint=f"leave it out to get {self._default_sum_type()}",
             )
+
+    def pack(self, matrix: ArrayLike) -> NDArray[Any]:
+        """The transfers that carry A or B, one a row, with zeros where a row falls short."""
+        values = np.asarray(matrix)
+        if values.shape not in ((self.m, self.k), (self.k, self.n)):
+            raise InputError(
+                f"a matrix of shape {values.shape} is neither A nor B",
+                hint=f"A is {self.m} by {self.k}, and B is {self.k} by {self.n}",
+            )
+        padding = (0, 0), (0, -values.shape[1] % self.columns)
+        return np.pad(values, padding).reshape(-1, self.columns)
+
+    def unpack(self, transfers: ArrayLike) -> NDArray[Any]:
+        """The matrix C that these transfers carry."""
+        values, shape = np.asarray(transfers), (self.m * self._tiles, self.columns)
+        if values.shape != shape:
+            raise InputError(f"the transfers of C have the shape {shape}, not {values.shape}")
+        return values.reshape(self.m, -1)[:, : self.n]
 
     @reference
     def definition(self) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _SCALES = np.array([1, -1, 2, -2, 4, -4, 8, -8])
-_MOST_BITS = 52
+MOST_BITS = 52
 """Wider entries could overflow 64 bits."""
 
 
@@ -33,16 +33,14 @@ def take_differences(
 
     They put at most `most_levels` adders in a path before the product, and as many after it.
     """
-    if not most_levels or max(entry.bit_length() for row in matrix for entry in row) > _MOST_BITS:
-        return matrix, []
     left = np.array(matrix, np.int64)
     sides = left, left.T
     levels = [np.zeros(len(lines), int) for lines in sides]
     steps: list[Difference] = []
     while True:
         rows, columns = (level < most_levels for level in levels)
-        gains = [_gains(left, rows[:, None]), _gains(left.T, np.outer(columns, columns))]
-        gains = [gain + random.random(gain.shape) for gain in gains]
+        whole = _gains(left, rows[:, None]), _gains(left.T, np.outer(columns, columns))
+        gains = [gain + random.random(gain.shape) for gain in whole]
         side = int(gains[1].max() > gains[0].max())
         if gains[side].max() < least_gain:
             return left.tolist(), steps

@@ -16,14 +16,15 @@ def digits(value: int) -> tuple[int, ...]:
     return tuple(power for power in powers if weight(value - power) < fewest)
 
 
-def shortest_sum(value: int) -> list[int]:
-    """Signed powers of two that sum to a value, as few as can be."""
+@lru_cache(maxsize=1 << 14)
+def shortest_sum(value: int) -> tuple[int, ...]:
+    """The canonical signed digits of a value: as few as can be, and no two adjacent."""
     powers = []
     while value:
         low = value & -value
-        powers.append(low if weight(value - low) < weight(value) else -low)
+        powers.append(-low if value & 2 * low else low)
         value -= powers[-1]
-    return powers
+    return tuple(powers)
 
 
 def odd_part(value: int) -> int:

@@ -32,7 +32,10 @@ def shift_add(matrix: Matrix, inputs: Iterable[Signal]) -> list[Any]:
         needed = sum_type([form.values()], type)
         values.append(value.wrap(needed) if needed.width < value.type.width else value)
         forms.append(form)
-    return [
-        0 if term is None else shifted(term) if term.scale > 0 else -values[term.node] * -term.scale
-        for term in graph.outputs
-    ]
+
+    def result(term: Term | None) -> Signal | int:
+        if term is None:
+            return 0
+        return shifted(term) if term.scale > 0 else -values[term.node] * -term.scale
+
+    return [sum_type([row], type).wrap(result(term)) for row, term in zip(matrix, graph.outputs)]

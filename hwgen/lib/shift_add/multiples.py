@@ -108,12 +108,19 @@ def _connect(graph: Graph, values: set[int]) -> dict[int, int]:
     """Makes each multiple at the least depth that the others allow, and gives its node."""
     nodes = {1: 0}
     while values:
-        ways = {value: next(_ways(value, nodes), None) for value in sorted(values)}
+        ways = {
+            value: min(_ways(value, nodes), key=_is_sum, default=None) for value in sorted(values)
+        }
         made = {value: graph.add(*way) for value, way in ways.items() if way}
         assert made
         nodes.update(made)
         values = values - made.keys()
     return nodes
+
+
+def _is_sum(way: tuple[Term, Term]) -> bool:
+    """A difference is better: it gives the negated multiple for nothing."""
+    return all(term.scale > 0 for term in way)
 
 
 def _ways(value: int, nodes: dict[int, int]) -> Iterator[tuple[Term, Term]]:

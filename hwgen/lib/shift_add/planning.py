@@ -7,7 +7,7 @@ from math import ceil
 
 import numpy as np
 
-from hwgen.lib.shift_add.differences import take_differences
+from hwgen.lib.shift_add.differences import MOST_BITS, take_differences
 from hwgen.lib.shift_add.digits import weight
 from hwgen.lib.shift_add.graph import Graph, Term
 from hwgen.lib.shift_add.multiples import multiples
@@ -19,21 +19,27 @@ Matrix = tuple[tuple[int, ...], ...]
 _BLOCK_ROWS = 64
 _BLOCK_DIGITS = 3600
 _ROW_DIGITS = 200
+_COLUMN_DIGITS = 512
 _MULTIPLES = 256
 _MULTIPLE_BITS = 24
 
-_TRIES = ((4, 1), (0, 0), (3, 2), (3, 3))
-"""The least gain and the most levels of differences. They hide a DCT's butterflies, so one try
-takes none."""
+_TRIES = ((4, 1), (3, 2), (3, 3), (2, 6))
+"""For each try, the least gain and the most levels of its differences."""
 _SMALL_DIGITS = 400
-"""Only a small block gets more than two tries: it is quick, and its results vary most."""
+"""Only a small block gets more than the first: it is quick, and its results vary most."""
 
 
 @lru_cache(maxsize=32)
 def plan(matrix: Matrix) -> Graph:
     """A graph whose outputs are `matrix @ inputs`. A matrix always gets the same one."""
     graph = Graph(len(matrix[0]))
-    for top, bottom in _cuts(len(matrix), _MULTIPLES if _is_one_column(matrix) else _BLOCK_ROWS):
+    heaviest = max(weight(entry) for row in matrix for entry in row)
+    rows = (
+        _MULTIPLES
+        if _is_one_column(matrix)
+        else min(_BLOCK_ROWS, 1 + _COLUMN_DIGITS // max(heaviest, 1))
+    )
+    for top, bottom in _cuts(len(matrix), rows):
         band = matrix[top:bottom]
         digits = _digits(band)
         blocks = max(digits / _BLOCK_DIGITS, digits / len(band) / _ROW_DIGITS, 1)
@@ -63,8 +69,19 @@ def _is_one_column(matrix: Matrix) -> bool:
 def _block(matrix: Matrix) -> Graph:
     if _is_one_column(matrix):
         return multiples([row[0] for row in matrix])
-    tries = len(_TRIES) if _digits(matrix) <= _SMALL_DIGITS else 2
-    return min((_attempt(matrix, seed) for seed in range(tries)), key=lambda graph: graph.cost)
+    if any(entry.bit_length() > MOST_BITS for row in matrix for entry in row):
+        return _regular(matrix)
+    tries = len(_TRIES) if _digits(matrix) <= _SMALL_DIGITS else 1
+    graphs = [_regular(matrix), *(_attempt(matrix, seed) for seed in range(tries))]
+    for graph in graphs:
+        graph.settle_signs()
+    return min(graphs, key=lambda graph: graph.cost)
+
+
+def _regular(matrix: Matrix) -> Graph:
+    graph = Graph(len(matrix[0]))
+    graph.outputs = share(graph, range(graph.inputs), matrix, None)
+    return graph
 
 
 def _attempt(matrix: Matrix, seed: int) -> Graph:
@@ -80,5 +97,4 @@ def _attempt(matrix: Matrix, seed: int) -> Graph:
     for of_columns, reduced, other, scale in reversed(steps):
         if not of_columns and (term := sums[other]):
             sums[reduced] = graph.sum([sums[reduced], term.times(scale)])
-    graph.settle_signs()
     return graph

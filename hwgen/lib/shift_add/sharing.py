@@ -32,9 +32,16 @@ class _Digit(NamedTuple):
 
 
 def share(
-    graph: Graph, nodes: Sequence[int], matrix: Sequence[Sequence[int]], random: np.random.Generator
+    graph: Graph,
+    nodes: Sequence[int],
+    matrix: Sequence[Sequence[int]],
+    random: np.random.Generator | None,
 ) -> list[Term | None]:
-    """Adds `matrix @ nodes` to a graph."""
+    """Adds `matrix @ nodes` to a graph.
+
+    Without `random`, only canonical digits count and ties go to the earliest pattern. That keeps
+    a regular matrix regular: the butterflies of a DCT are found, and not chance likenesses.
+    """
     search = _Search(graph, len(matrix), random)
     for node, column in zip(nodes, zip(*matrix)):
         search.introduce(node, dict(enumerate(column)))
@@ -49,8 +56,9 @@ def share(
 class _Search:
     """Taking a digit never gives an integer new ones, so only a new node brings new pairs."""
 
-    def __init__(self, graph: Graph, rows: int, random: np.random.Generator) -> None:
+    def __init__(self, graph: Graph, rows: int, random: np.random.Generator | None) -> None:
         self.graph, self.random = graph, random
+        self.digits_of = digits if random else shortest_sum
         self.rows: list[dict[int, int]] = [{} for _ in range(rows)]
         self.digits: list[_Digit] = []
         self.numbers: dict[_Digit, int] = {}
@@ -68,7 +76,7 @@ class _Search:
         """Adds a multiple of a new node to some rows."""
         for row, coefficient in column.items():
             self.rows[row][node] = coefficient
-        new = [_Digit(row, node, value) for row, c in column.items() for value in digits(c)]
+        new = [_Digit(row, node, value) for row, c in column.items() for value in self.digits_of(c)]
         if not new:
             return
         start = len(self.digits)
@@ -95,7 +103,7 @@ class _Search:
         self.pairs = [np.append(old, new[kept]) for old, new in zip(self.pairs, (a, b, patterns))]
         depths = np.array(self.graph.depths)
         depths = np.maximum(depths[nodes[a[example[repeats]]]], depths[node])
-        bias = _CHANCE * self.random.random(len(depths)) - _DEPTH * depths
+        bias = (_CHANCE * self.random.random(len(depths)) if self.random else 0) - _DEPTH * depths
         self.bias = np.append(self.bias, bias)
         self.clashes = np.append(self.clashes, np.zeros(len(bias), np.int64))
 
@@ -136,7 +144,7 @@ class _Search:
             pair, after = [self.digits[number] for number in numbers], left.copy()
             for row, node, value in pair:
                 coefficient = after.get((row, node), self.rows[row][node])
-                if value not in digits(coefficient):
+                if value not in self.digits_of(coefficient):
                     break
                 after[row, node] = coefficient - value
             else:
@@ -158,5 +166,5 @@ class _Search:
         row, node, value = digit
         before = self.rows[row][node]
         self.rows[row][node] = before - value
-        for lost in set(digits(before)).difference(digits(before - value)):
+        for lost in set(self.digits_of(before)).difference(self.digits_of(before - value)):
             self.alive[self.numbers[_Digit(row, node, lost)]] = False
