@@ -14,6 +14,7 @@ from hwgen.errors import (
 from hwgen.flows.build import Build, build
 from hwgen.flows.checking import check
 from hwgen.flows.model import Model
+from hwgen.importers import from_verilog
 from hwgen.lang import *  # noqa: F403
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "Undecided",
     "build",
     "check",
+    "from_verilog",
     "streamed",
 ]
 __all__ += lang.__all__

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -104,7 +104,13 @@ class Extern:
     tied: tuple[tuple[str, int, int], ...] = ()
     """Pins held at a constant: a name, a width and an unsigned value."""
     modelled: bool = True
-    """Whether the netlist's nodes are its model, with the latency. Otherwise it has none."""
+    """Whether the netlist's nodes are its model, with the latency."""
+    defines: tuple[tuple[str, str], ...] = ()
+    """The macros that its files are read with."""
+    opened: tuple[tuple[str, Path], ...] = ()
+    """What its files include or load, each under the name that they use."""
+    imported: Callable[[], Netlist] | None = field(default=None, compare=False)
+    """Makes a model, with the latency, from its Verilog."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

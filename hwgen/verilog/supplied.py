@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hwgen.errors import DesignError
-from hwgen.ir import Netlist
+from hwgen.ir import Extern, Netlist
 from hwgen.verilog.modules import Module
 from hwgen.verilog.names import Namespace
 
@@ -15,6 +15,10 @@ _COMPILED = (".v", ".sv")
 """Other files, such as headers and memory images, are copied but not listed."""
 _MODULE = re.compile(rb"^\s*module\s+(\w+)", re.MULTILINE)
 _INCLUDE = re.compile(rb'`include\s+"([^"\n]+)"')
+
+
+def definitions(extern: Extern) -> str:
+    return "".join(f"`define {name} {text}\n" for name, text in extern.defines)
 
 
 class SuppliedFiles:

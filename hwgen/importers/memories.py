@@ -1,0 +1,59 @@
+"""Yosys's memories, which have an enable for each bit, as the netlist's, which have one a word."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from hwgen.errors import DesignError
+from hwgen.importers.nets import Cell, Nets, number
+from hwgen.ir import Contents, Node, ops
+from hwgen.ir.netlist import MAX_MEMORY_BITS
+
+
+class Memory:
+    """One MEMORY for each range of bits that is always written together."""
+
+    def __init__(self, nets: Nets, shape: Mapping[str, Any], cells: Sequence[Cell]) -> None:
+        self._nets = nets
+        self._first, self._width, depth = shape["start_offset"], shape["width"], shape["size"]
+        if depth * self._width > MAX_MEMORY_BITS:
+            raise DesignError(
+                f"this memory has more than {MAX_MEMORY_BITS:,} bits, which is the limit",
+                where=nets.where,
+            )
+        writes = sorted((c for c in cells if c.kind == "$memwr_v2"), key=lambda c: c["PORTID"])
+        words = self._contents([cell for cell in cells if cell.kind == "$meminit_v2"], depth)
+        self._columns: list[int] = []
+        for _, group in groupby(range(self._width), lambda i: [w.pins["EN"][i] for w in writes]):
+            low, *rest = group
+            width, args = len(rest) + 1, [nets.const(0)]
+            for port in (port for port in writes if port.pins["EN"][low] != "0"):
+                data, enable = port.pins["DATA"][low : low + width], port.pins["EN"][low]
+                args += [self._address(port), nets.word(data), nets.word([enable])]
+            contents = Contents(depth, tuple(word >> low & (1 << width) - 1 for word in words))
+            node = Node(ops.MEMORY, width, False, tuple(args), contents, None, nets.where)
+            self._columns.insert(0, nets.append(node))
+
+    def read(self, port: Cell) -> int:
+        nets, address = self._nets, self._address(port)
+        widths = tuple(nets.nodes[column].width for column in self._columns)
+        parts = [nets.apply(ops.READ, c, address, width=w) for c, w in zip(self._columns, widths)]
+        return nets.apply(ops.CONCAT, *parts, attr=widths)
+
+    def _address(self, port: Cell) -> int:
+        address = self._nets.word(port.pins["ADDR"], signed=self._first < 0)
+        return self._nets.apply(ops.SUB, address, self._nets.const(self._first))
+
+    def _contents(self, cells: list[Cell], depth: int) -> list[int]:
+        words: list[int] = []
+        for cell in sorted(cells, key=lambda cell: cell["PRIORITY"]):
+            start = (number(cell.pins["ADDR"]) - self._first) % (1 << cell["ABITS"])
+            end, mask = min(start + cell["WORDS"], depth), number(cell.pins["EN"])
+            words += [0] * (end - len(words))
+            for index in range(start, end):
+                low = (index - start) * self._width
+                word = number(cell.pins["DATA"][low : low + self._width])
+                words[index] = words[index] & ~mask | word & mask
+        return words
