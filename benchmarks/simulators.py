@@ -73,7 +73,7 @@ def first_result(coefficients: tuple[int, ...]) -> float:
 def tables() -> Iterator[Table]:
     columns = ["Simulator", "Per-cycle cocotb", "`hwgen test`", "Ratio"]
     table = Table("Simulating Poly, in thousands of cycles a CPU second", columns)
-    for simulator, vectors in (("verilator", 1_000_000), ("icarus", 100_000)):
+    for simulator, vectors in (("verilator", 2_000_000), ("icarus", 50_000)):
         theirs, ours = per_cycle_rate(simulator), bulk_rate(simulator, vectors)
         table.add(simulator, figure(theirs / 1e3), figure(ours / 1e3), ratio(ours / theirs))
     yield table

@@ -9,8 +9,8 @@ from hwgen.ir import Field, Node, Port
 from hwgen.verilog import Verilog
 
 TOP = "hwgen_harness"
-OUTPUTS = "outputs.hex"
-"""A line a cycle: the output ports' rows as one little-endian number."""
+OUTPUTS = "outputs.bin"
+"""For each cycle, the output ports' rows in 32-bit words, each followed by its X bits."""
 FAILURES = "failures.txt"
 """A line for each failure: the check's number, the lane and the clock cycle."""
 _WIDEST_WRITE = 4096
@@ -38,7 +38,7 @@ module {top};
       @(requested);
       if (requested > finished) begin
         inputs = $fopen($sformatf("inputs_%0d.bin", lane), "rb");
-        outputs = $fopen("{outputs}", "a");
+        outputs = $fopen("{outputs}", "ab");
         failures = $fopen("{failures}", "a");
         if ($fread(cycles, inputs) + $fread(skipped, inputs) != 16) $fatal(1, "no inputs");
         for (done = 0; done < cycles; done = done + 1) begin
@@ -102,6 +102,10 @@ def header(cycles: int, skipped: int) -> bytes:
     return cycles.to_bytes(8, "big") + skipped.to_bytes(8, "big")
 
 
+def words(ports: Sequence[Port]) -> int:
+    return -(-sum(port.size for port in ports) // 4)
+
+
 def _fields(ports: Sequence[Port], prefix: str) -> Iterator[tuple[str, Field, int]]:
     """Each field that has bits, with its port's variable and its lowest bit in a row."""
     low = 0
@@ -135,16 +139,16 @@ def harness(verilog: Verilog, checks: Sequence[Check]) -> str:
         *(f"{variable} = next_{variable};" for variable in inputs),
     ]
 
-    bits = 8 * sum(port.size for port in netlist.outputs)
+    bits = 32 * words(netlist.outputs)
     sample = [
         f"sampled[{low} +: {8 * f.size}] = "
         f"{'$signed' if f.signed else '$unsigned'}({variable}[{f.lsb} +: {f.width}]);"
         for variable, f, low in _fields(netlist.outputs, "out")
     ]
-    for low in reversed(range(0, bits, _WIDEST_WRITE)):
-        part = f"sampled[{low} +: {min(bits - low, _WIDEST_WRITE)}]"
-        end = "" if low else "\\n"
-        sample.append(f'$fwrite(outputs, "%h{end}", {part});')
+    for low in range(0, bits, _WIDEST_WRITE):
+        sample.append(
+            f'$fwrite(outputs, "%z", sampled[{low} +: {min(bits - low, _WIDEST_WRITE)}]);'
+        )
 
     tests = [
         f"if ({check.wire} === 1'b0{'' if check.knows_reset else f' && !resets[{latency}]'}) "

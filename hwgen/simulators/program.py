@@ -28,22 +28,19 @@ MAX_STEPPED_LANES = 256
 """Lanes that keep their state are all alive at once, each a process."""
 _WORTH_OPTIMISING = 200_000
 """The cycles in a run, over all lanes, from which Verilator's C++ is compiled with -O1."""
-_UNKNOWN = 16
-_DIGITS = np.full(256, _UNKNOWN, np.uint8)
-_DIGITS[list(b"0123456789abcdef")] = range(16)
 
 
 @dataclass(frozen=True)
 class Observation(Outcome):
     unknown: list[NDArray[np.bool_]]
-    """For each output, the cycles and lanes in which it has an X or a Z. Those digits read 0."""
+    """For each output, the cycles and lanes in which it has an X or a Z."""
 
 
 @dataclass(frozen=True)
 class _Batch:
-    """What the harness wrote: hexadecimal digits by cycle and lane, and a row for each failure."""
+    """What the harness wrote: the words of each cycle and lane, and a row for each failure."""
 
-    digits: NDArray[np.uint8]
+    words: NDArray[np.uint32]
     failures: NDArray[np.int64]
 
 
@@ -89,15 +86,15 @@ class SimulatorProgram:
     ) -> Observation:
         """As `run`, but an X is marked and not raised."""
         rows = input_rows(cycles, lanes, inputs, reset)
+        shape = cycles, lanes, harness.words(self.netlist.outputs), 2
         if not (cycles and lanes):
-            digits = np.empty((cycles, lanes, self.digits), np.uint8)
-            return self.decode(_Batch(digits, np.empty((0, 3), np.int64)))
+            return self.decode(_Batch(np.empty(shape, np.uint32), np.empty((0, 3), np.int64)))
         if self.verilog.top.clocked:
             batch = self._run_once(rows)
         else:  # with no state, the lanes can follow each other in one
             batch = self._run_once(rows.reshape(cycles * lanes, 1, -1))
             batch.failures[:, 2], batch.failures[:, 1] = np.divmod(batch.failures[:, 2], lanes)
-            batch = replace(batch, digits=batch.digits.reshape(cycles, lanes, self.digits))
+            batch = replace(batch, words=batch.words.reshape(shape))
         check, lane, cycle = batch.failures.T
         lane += first_lane
         cycle -= np.array([c.node.attr.latency for c in self.checks], np.int64)[check]
@@ -121,11 +118,7 @@ class SimulatorProgram:
             if waves:
                 session.launch.process.wait()
                 session.launch.save_waves(waves)
-        return replace(batch, digits=batch.digits[:cycles])
-
-    @property
-    def digits(self) -> int:
-        return 2 * sum(port.size for port in self.netlist.outputs)
+        return replace(batch, words=batch.words[:cycles])
 
     @contextmanager
     def session(self, lanes: int, work: int | None, waves: bool = False) -> Iterator[_Session]:
@@ -156,12 +149,13 @@ class SimulatorProgram:
             raise ToolError(f"the simulation's files could not be written: {error}") from None
 
     def decode(self, batch: _Batch) -> Observation:
-        digits = _DIGITS[batch.digits[..., ::-1]]
-        data = digits[..., 0::2] & 15 | digits[..., 1::2] << 4
+        data, masks = (batch.words[..., half].copy().view(np.uint8) for half in (0, 1))
         ends = list(accumulate(port.size for port in self.netlist.outputs))
         spans = list(zip([0, *ends], ends))
         outputs = [np.ascontiguousarray(data[..., start:end]) for start, end in spans]
-        unknown = [(digits[..., 2 * start : 2 * end] == _UNKNOWN).any(-1) for start, end in spans]
+        known = np.zeros(masks.shape[:2], np.bool_)
+        some = masks.any()
+        unknown = [masks[..., start:end].any(-1) if some else known for start, end in spans]
         found = batch.failures[np.lexsort(batch.failures[:, [1, 2, 0]].T)]
         _, firsts, counts = np.unique(found[:, 0], return_index=True, return_counts=True)
         failures = [
@@ -211,12 +205,12 @@ class _Session:
         what = f"the simulation in {self.program.simulator}"
         if complaints := self.launch.complaints:
             raise LaunchError(programs.failure(what, "\n".join(complaints)).message)
-        text, digits = np.fromfile(folder / harness.OUTPUTS, np.uint8), self.program.digits
-        shape = lanes, cycles - skipped, digits and digits + 1
-        if not finished or text.size != np.prod(shape):
+        words = np.fromfile(folder / harness.OUTPUTS, np.uint32)
+        shape = lanes, cycles - skipped, harness.words(self.program.netlist.outputs), 2
+        if not finished or words.size != np.prod(shape):
             raise programs.failure(what, self.launch.log or "it stopped early, and said nothing")
         failures = np.fromfile(folder / harness.FAILURES, np.int64, sep=" ").reshape(-1, 3)
-        return _Batch(text.reshape(shape).swapaxes(0, 1)[..., :digits], failures)
+        return _Batch(words.reshape(shape).swapaxes(0, 1), failures)
 
 
 class SimulatorSimulation:

@@ -26,6 +26,7 @@ _RUNTIME = (
     ("verilated_vpi", "verilated_dpi", "verilated_threads", "verilated_timing", "verilated_vcd_c"),
 )
 """Two units of about equal size."""
+_RUNTIME_FLAGS = ("-O1", "-fPIC", "-fno-semantic-interposition", "-ftls-model=initial-exec")
 _HEADERS = ("verilated", "verilated_vpi", "verilated_dpi", "verilated_timing")
 _FLAGS = (
     "-std=gnu++20",
@@ -82,11 +83,11 @@ def _runtime() -> Path:
             for number, names in enumerate(_RUNTIME)
         }
         with tempfile.TemporaryDirectory() as scratch:
-            objects = _compile(units, ["-O1", "-fPIC"], Path(scratch), what)
+            objects = _compile(units, [*_RUNTIME_FLAGS], Path(scratch), what)
             link = [_compiler()[0], "-shared", "-s", *objects, "-pthread", "-latomic"]
             programs.run([*link, "-o", folder / _LIBRARY], what=what, cwd=Path(scratch))
 
-    return cache.entry("verilator-runtime", _toolchain(), make)
+    return cache.entry("verilator-runtime", [*_toolchain(), *_RUNTIME_FLAGS], make)
 
 
 def _precompiled_header(flags: list[str]) -> Path:

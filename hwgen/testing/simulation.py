@@ -12,7 +12,8 @@ import numpy as np
 from hwgen.compiler import compile_design, compile_reference
 from hwgen.compiler.hierarchy import Compilation
 from hwgen.errors import HwgenError, Mismatch
-from hwgen.flows.comparison import Vectors, generate
+from hwgen.flows.comparison import Vectors, random_plan, replay
+from hwgen.flows.miter import rows_lost_at_reset
 from hwgen.flows.traffic import Traffic
 from hwgen.ir import Netlist
 from hwgen.lang.ports import streams_of
@@ -21,6 +22,8 @@ from hwgen.testing.verdict import verdict
 from hwgen.verilog import refuse_calls, simulated_by
 
 VECTORS = 10_000
+_MOST_LANES = 32
+"""A simulator pays for each clocked lane, so more vectors make the lanes longer."""
 _LATENCY_SEARCH = 64
 """How many cycles past an extern's declared latency its real one is looked for."""
 _SUSPECTS = 4
@@ -79,8 +82,8 @@ def simulate(
             used = traffic.engine
             count = traffic.compare(hardware, hardware.implementation, program)
         else:
-            stored = expected or generate(design, hardware, vectors, seed, engine)
-            count, used = _compare(stored.for_hardware(hardware), program, waves), stored.engine
+            stored = expected or _stimuli(design, hardware, vectors, seed, engine)
+            count, used = _compare(stored, program, waves), stored.engine
     except Mismatch as mismatch:
         mismatch.where = mismatch.where or hardware.where
         if not hardware.extern:
@@ -93,8 +96,20 @@ def simulate(
     return Simulated(*facts, used, count, seed if used else None, externs)
 
 
+def _stimuli(
+    design: Any, hardware: Netlist, vectors: int, seed: int = 0, engine: str = "auto"
+) -> Vectors:
+    reference, lost = compile_reference(design), rows_lost_at_reset(hardware)
+    plan = random_plan(vectors, seed, reference.clocked or hardware.clocked, lost)
+    if plan.cycles > 1 and plan.lanes > _MOST_LANES:
+        cycles = -(-vectors // _MOST_LANES) + 1 + lost
+        plan = replace(plan, cycles=cycles, lanes=_MOST_LANES)
+    return replay(design, reference, plan, engine, range(plan.lanes))
+
+
 def _compare(vectors: Vectors, program: SimulatorProgram, waves: Path | None = None) -> int:
     hardware = program.netlist
+    vectors = vectors.for_hardware(hardware)
     if not hardware.clocked:
         vectors = _in_one_lane(vectors)
     cycles, lanes = vectors.compared.shape
@@ -171,7 +186,7 @@ def _blame_externs(compilation: Compilation, hardware: Netlist, simulator: str) 
         design = compilation.designs[block]
         try:
             alone = compile_design(design)
-            _compare(generate(design, alone, VECTORS // 10), SimulatorProgram(alone, simulator))
+            _compare(_stimuli(design, alone, VECTORS // 10), SimulatorProgram(alone, simulator))
         except Mismatch as mismatch:
             return "; ".join(filter(None, [mismatch.message, mismatch.hint or f"in {design!r}"]))
         except HwgenError:  # one that cannot be tested alone is not shown to be at fault
