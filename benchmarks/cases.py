@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from benchmarks import designs
+from benchmarks import designs, imported
 from benchmarks.case import Case, Inputs
 from designs.sha256 import Sha256
 from hwgen.lib.floats import FloatAdd
@@ -33,4 +33,5 @@ CASES = [
     Case("64-tap FIR", "Clocked", designs.Fir64, (2048, 1024)),
     Case("SHA-256 core", "Clocked", Sha256, (2048, 1024), _long_messages),
     Case("Histogram in a RAM", "Clocked", designs.Histogram, (4096, 1024)),
+    *imported.CASES,
 ]

@@ -1,4 +1,4 @@
-"""The kernel's entry point: the loops over tiles and cycles, power-up, ports and tallies."""
+"""The kernel's entry point: the loops over tiles and cycles, power-up and tallies."""
 
 from __future__ import annotations
 
@@ -6,40 +6,26 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from hwgen.engines.cpu.abi import ENTRY, Job
-from hwgen.engines.cpu.layout import CACHE_LINE, GROUP
+from hwgen.engines.cpu.layout import GROUP
 from hwgen.engines.cpu.ports import splat
-from hwgen.engines.cpu.segments import READS, Context
+from hwgen.engines.cpu.segments import Context
+from hwgen.engines.cpu.staging import ScalarStaging, Staging
 from hwgen.engines.llvm.circuit import Table
-from hwgen.engines.llvm.code import Code, Operand, table_initializer
-
-_AHEAD = 4
-"""How many cycles early a tile's rows are prefetched: they lie too far apart for the processor."""
+from hwgen.engines.llvm.code import Code, i64s, table_initializer
 
 
 def frame(context: Context, segments: Sequence[str]) -> Iterator[str]:
     """The entry point, which calls the named functions each cycle, and all else that it needs."""
-    circuit, layout = context.circuit, context.layout
-    yield "@low = private constant i8 0"
-    yield _entry(context, segments)
+    circuit = context.circuit
+    yield from _entry(context, segments)
     yield from _power_up(context)
     if circuit.requirements:
         latencies = Table(64, tuple(node.attr.latency for node in circuit.requirements))
         yield f"@latencies = private constant {table_initializer(latencies)}"
         yield _tally(context)
-    if layout.tile > 1:
-        yield _copy_rows()
-        yield _prefetch()
-        sizes = {context.row_sizes[port] for port in _used_inputs(context)}
-        yield from (_fetch_rows(size, layout.tile) for size in sorted(sizes))
-        yield _aim_rows()
-        yield _deliver_rows()
 
 
-def _used_inputs(context: Context) -> list[int]:
-    return sorted({word.attr[0] for word in context.circuit.words if word.op in READS})
-
-
-def _entry(context: Context, segments: Sequence[str]) -> str:
+def _entry(context: Context, segments: Sequence[str]) -> Iterator[str]:
     layout = context.layout
     f = Code(f"void @{ENTRY}(ptr %job, ptr %scratch, ptr %tallies) #0")
     place = {name: f.at("%job", getattr(Job, name).offset) for name, *_ in Job._fields_}
@@ -64,7 +50,7 @@ def _entry(context: Context, segments: Sequence[str]) -> str:
             state = f.choose(kept, f.at(job["state"], offset), state, "ptr")
             with f.when(f.i64("icmp eq", job["start"], 0)):
                 f.do(f"call void @power_up(ptr {state})")
-        ports = (_ScalarPorts if layout.tile == 1 else _Ports)(f, context, job, lane, count)
+        ports = (ScalarStaging if layout.tile == 1 else Staging)(f, context, job, lane, count)
         with f.loop(job["start"], job["stop"]) as cycle:
             cancelled = f.let(f"load atomic i64, ptr {place['cancelled']} monotonic, align 8")
             f.leave_if(f.i64("icmp ne", cancelled, 0), "done")
@@ -74,175 +60,10 @@ def _entry(context: Context, segments: Sequence[str]) -> str:
             ports.after()
             if context.circuit.requirements:
                 numbers = (cycle, job["rows"], job["aligned"], count, number)
-                f.do(f"call void @tally(ptr %scratch, ptr %tallies, {_i64s(*numbers)})")
+                f.do(f"call void @tally(ptr %scratch, ptr %tallies, {i64s(*numbers)})")
     f.do("br label %take\ndone:")
-    return f.end()
-
-
-def _i64s(*values: Operand) -> str:
-    return ", ".join(f"i64 {value}" for value in values)
-
-
-def _port_fields(f: Code, port: str) -> tuple[str, str, str]:
-    """The data, cycle stride and lane stride of a `PortRows`."""
-    return f.load(port, "ptr"), f.load(f.at(port, 8)), f.load(f.at(port, 16))
-
-
-def _row_address(f: Code, port: str, row: Operand, lane: Operand) -> str:
-    data, cycle_stride, lane_stride = _port_fields(f, port)
-    offset = f.i64("add", f.i64("mul", row, cycle_stride), f.i64("mul", lane, lane_stride))
-    return f.let(f"getelementptr i8, ptr {data}, i64 {offset}")
-
-
-class _Ports:
-    """Points each port's entry in `Layout.rows` at the rows of a tile, cycle by cycle."""
-
-    def __init__(
-        self, f: Code, context: Context, job: dict[str, str], lane: str, count: str
-    ) -> None:
-        self.f, self.context, self.job, self.lane, self.count = f, context, job, lane, count
-        self.outputs = range(context.inputs, len(context.row_sizes))
-        self.row = self.shown = ""
-
-    def port(self, number: int) -> str:
-        return self.f.at(self.job["ports"], 3 * number, "i64")
-
-    def buffer(self, number: int) -> str:
-        return self.f.at("%scratch", self.context.layout.buffers[number])
-
-    def before(self, cycle: str) -> None:
-        f, job, table = self.f, self.job, self.context.layout.rows
-        row = f.i64("smin", cycle, f.i64("sub", job["rows"], 1))
-        for number in _used_inputs(self.context):
-            past = "0"
-            if number == self.context.inputs - 1:
-                past = f.i64("icmp sge", cycle, job["rows"])
-            f.store(self.input(number, row, past), f.at("%scratch", table + 8 * number), "ptr")
-        self.row = f.i64("sub", cycle, job["first_output"])
-        self.shown = f.i64("icmp ult", self.row, job["rows"])
-        for number in self.outputs:
-            f.store(self.output(number), f.at("%scratch", table + 8 * number), "ptr")
-
-    def arguments(self, number: int, row: str) -> str:
-        numbers = _i64s(row, self.lane, self.count, self.context.row_sizes[number])
-        return f"ptr {self.port(number)}, ptr {self.buffer(number)}, {numbers}"
-
-    def input(self, number: int, row: str, past: str) -> str:
-        source = self.f.at("%scratch", self.context.layout.sources + 8 * number)
-        name = f"fetch_rows_{self.context.row_sizes[number]}"
-        return self.f.let(
-            f"call ptr @{name}({self.arguments(number, row)}, ptr {source}, i1 {past})"
-        )
-
-    def output(self, number: int) -> str:
-        return self.f.let(
-            f"call ptr @aim_rows({self.arguments(number, self.row)}, i1 {self.shown})"
-        )
-
-    def after(self) -> None:
-        with self.f.when(self.shown):
-            for number in self.outputs:
-                self.f.do(f"call void @deliver_rows({self.arguments(number, self.row)})")
-
-
-class _ScalarPorts(_Ports):
-    """A single lane's rows are always used in place."""
-
-    def input(self, number: int, row: str, past: str) -> str:
-        return self.f.choose(
-            past, "@low", _row_address(self.f, self.port(number), row, self.lane), "ptr"
-        )
-
-    def output(self, number: int) -> str:
-        f, port = self.f, self.port(number)
-        wanted = f.let(f"and i1 {self.shown}, {_has_data(f, port)}")
-        return f.choose(
-            wanted, _row_address(f, port, self.row, self.lane), self.buffer(number), "ptr"
-        )
-
-    def after(self) -> None:
-        pass
-
-
-_ROWS = "ptr %port, ptr %buffer, i64 %row, i64 %lane, i64 %count, i64 %size"
-
-
-def _has_data(f: Code, port: str) -> str:
-    return f.let(f"icmp ne ptr {f.load(port, 'ptr')}, null")
-
-
-def _in_place(f: Code) -> str:
-    """Whether the rows lie side by side, and fill whole groups."""
-    gap = f.i64("xor", _port_fields(f, "%port")[2], "%size")
-    return f.i64("icmp eq", f.i64("or", gap, f.i64("and", "%count", GROUP - 1)), 0)
-
-
-def _use_in_place(f: Code, rows: str) -> None:
-    with f.when(_in_place(f)):
-        f.do(f"call void @prefetch(ptr %port, ptr {rows}, i64 {f.i64('mul', '%count', '%size')})")
-        f.give(f"ptr {rows}")
-
-
-def _prefetch() -> str:
-    f = Code("internal void @prefetch(ptr %port, ptr %rows, i64 %bytes) #0")
-    stride = _port_fields(f, "%port")[1]
-    with f.when(f.i64("icmp sgt", stride, "%bytes")):
-        later = f.let(f"getelementptr i8, ptr %rows, i64 {f.i64('mul', stride, _AHEAD)}")
-        with f.loop(0, "%bytes", CACHE_LINE) as offset:
-            line = f.let(f"getelementptr i8, ptr {later}, i64 {offset}")
-            f.do(f"call void @llvm.prefetch.p0(ptr {line}, i32 0, i32 2, i32 1)")
-    return f.end()
-
-
-def _copy_rows() -> str:
-    strides = "i64 %to_stride, i64 %from_stride, i64 %count, i64 %size"
-    f = Code(f"internal void @copy_rows(ptr %to, ptr %from, {strides}) #0")
-    gaps = f.i64("or", f.i64("xor", "%to_stride", "%size"), f.i64("xor", "%from_stride", "%size"))
-    with f.when(f.i64("icmp eq", gaps, 0)):
-        f.copy("%to", "%from", f.i64("mul", "%count", "%size"))
-        f.give()
-    with f.loop(0, "%count") as k:
-        to = f.at("%to", f.i64("mul", k, "%to_stride"))
-        f.copy(to, f.at("%from", f.i64("mul", k, "%from_stride")), "%size")
-    return f.end()
-
-
-def _fetch_rows(size: int, tile: int) -> str:
-    f = Code(f"internal ptr @fetch_rows_{size}({_ROWS}, ptr %source, i1 %past) #0")
-    rows = f.choose("%past", "@low", _row_address(f, "%port", "%row", "%lane"), "ptr")
-    stride = f.choose("%past", 0, _port_fields(f, "%port")[2])
-    with f.when(f.i64("icmp eq", stride, 0)):
-        with f.when(f.let(f"icmp ne ptr {rows}, {f.load('%source', 'ptr')}")):
-            f.store(rows, "%source", "ptr")
-            if size in (1, 2, 4, 8):
-                group = splat(f, f.load(rows, f"i{8 * size}"), 8 * size, GROUP)
-                with f.loop(0, size * tile, size * GROUP) as offset:
-                    f.store(group, f.at("%buffer", offset), f"<{GROUP} x i{8 * size}>")
-            else:
-                f.do(f"call void @copy_rows(ptr %buffer, ptr {rows}, {_i64s(size, 0, tile, size)})")
-        f.give("ptr %buffer")
-    _use_in_place(f, rows)
-    f.store("null", "%source", "ptr")
-    f.do(f"call void @copy_rows(ptr %buffer, ptr {rows}, {_i64s(size, stride, '%count', size)})")
-    f.do("ret ptr %buffer")
-    return str(f)
-
-
-def _aim_rows() -> str:
-    f = Code(f"internal ptr @aim_rows({_ROWS}, i1 %shown) #0")
-    with f.when(f.let(f"and i1 %shown, {_has_data(f, '%port')}")):
-        _use_in_place(f, _row_address(f, "%port", "%row", "%lane"))
-    f.do("ret ptr %buffer")
-    return str(f)
-
-
-def _deliver_rows() -> str:
-    f = Code(f"internal void @deliver_rows({_ROWS}) #0")
-    with f.when(f.let(f"icmp ugt i1 {_has_data(f, '%port')}, {_in_place(f)}")):
-        to, stride = _row_address(f, "%port", "%row", "%lane"), _port_fields(f, "%port")[2]
-        numbers = _i64s(stride, "%size", "%count", "%size")
-        f.do(f"call void @copy_rows(ptr {to}, ptr %buffer, {numbers})")
-    return f.end()
+    yield f.end()
+    yield from ports.definitions()
 
 
 def _power_up(context: Context) -> Iterator[str]:

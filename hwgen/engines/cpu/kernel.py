@@ -116,7 +116,8 @@ class Kernel:
             circuit, self._layout, self._row_sizes, self._inputs, tables, symbols, vector_bits
         )
         names = [f"segment{number}" for number in range(len(self._segments))]
-        parts += [segment_function(n, s, context) for n, s in zip(names, self._segments)]
+        fetched: set[int] = set()
+        parts += [segment_function(n, s, context, fetched) for n, s in zip(names, self._segments)]
         accesses = [i for s in self._segments if s.kind is Kind.ACCESS for i in s.words]
         shapes = {Access.of(circuit.words[index], circuit.words) for index in accesses}
         parts += [access.definition(self.tile) for access in sorted(shapes)]

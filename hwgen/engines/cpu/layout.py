@@ -9,6 +9,7 @@ from hwgen.engines.cpu.schedule import Kind, Segment
 from hwgen.engines.llvm.circuit import Circuit
 
 CACHE_LINE = 64
+LATER, SOURCE = 8, 16
 GROUP = 32
 """Segments work on whole groups of this many lanes, even where fewer are in use."""
 
@@ -43,10 +44,9 @@ class Layout:
         self.state, self.scratch = Arena(), Arena()
         self.registers = [self.state.take(self.bytes(r.bits)) for r in circuit.registers]
         self.memories = [self.state.take(m.rows * self.bytes(m.bits)) for m in circuit.memories]
-        self.rows = self.scratch.take(8 * len(row_sizes))
-        """For each port, a pointer to the tile's rows in this cycle, side by side."""
-        self.sources = self.scratch.take(8 * len(row_sizes))
-        """For each port, the row that its buffer is full of, if any."""
+        self.cursors = [self.scratch.take(SOURCE + 8) for _ in row_sizes]
+        """For each port, a pointer to the tile's rows in this cycle, side by side. At `LATER` is
+        one to the rows to prefetch, and at `SOURCE` one to any row that fills the whole buffer."""
         self.buffers = [self.scratch.take(size * tile) for size in row_sizes]
         """For each port, where its rows go when they cannot be used in place."""
         self.failed = self.scratch.take(self.bytes(1) * len(circuit.requirements))

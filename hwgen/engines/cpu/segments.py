@@ -8,7 +8,7 @@ from itertools import islice
 
 from hwgen.engines.cpu import ports
 from hwgen.engines.cpu.accesses import Access
-from hwgen.engines.cpu.layout import GROUP, Layout
+from hwgen.engines.cpu.layout import CACHE_LINE, GROUP, LATER, Layout
 from hwgen.engines.cpu.lengths import best_length
 from hwgen.engines.cpu.masks import Bit, Masks, gate
 from hwgen.engines.cpu.schedule import Kind, Segment
@@ -18,6 +18,7 @@ from hwgen.engines.llvm.instructions import Instructions
 from hwgen.engines.llvm.words import Word
 from hwgen.ir import Parameter
 
+_MOST_PREFETCHES = 16
 READS = ("input", "read_row")
 _WRITES = ("output", "write_row")
 _PARAMETERS = "ptr noalias %state, ptr noalias %scratch, i64 %count, i64 %lane"
@@ -38,13 +39,14 @@ class Context:
     vector_bits: int
 
 
-def segment_function(name: str, segment: Segment, context: Context) -> str:
+def segment_function(name: str, segment: Segment, context: Context, fetched: set[int]) -> str:
+    """`fetched` gathers the ports that a segment already prefetches."""
     f = Code(f"internal void @{name}({_PARAMETERS}) #0")
     words, tile = context.circuit.words, context.layout.tile
     used = [words[i] for index in segment.words for i in (index, *words[index].args)]
     numbers = {_port(word, context) for word in used if word.op in READS + _WRITES}
-    table = f.at("%scratch", context.layout.rows)
-    rows = {port: f.load(f.at(table, port, "ptr"), "ptr") for port in sorted(numbers)}
+    cursors = {port: f.at("%scratch", context.layout.cursors[port]) for port in sorted(numbers)}
+    rows = {port: f.load(cursor, "ptr") for port, cursor in cursors.items()}
     if segment.kind is Kind.CALL:
         _Pass(f, context, rows, 1, 0).call(segment.words)
     elif segment.kind is Kind.ACCESS:
@@ -61,13 +63,27 @@ def segment_function(name: str, segment: Segment, context: Context) -> str:
         repeats = next((n for n in (8, 4, 2) if n * len(segment.words) <= 16), 1)
         repeats = min(repeats, GROUP // lanes)
         stop = f.i64("and", f.i64("add", "%count", GROUP - 1), -GROUP)
+        later = {
+            port: f.load(f.at(cursors[port], LATER), "ptr") for port in sorted(numbers - fetched)
+        }
+        fetched |= numbers
         with f.loop(0, stop, lanes * repeats) as counter:
             # LLVM's strength reduction is slow on so many addresses, and cannot see through this.
             first = f.let(f"freeze i64 {counter}")
+            for port, pointer in later.items():
+                _prefetch(f, pointer, first, lanes * repeats, context.row_sizes[port])
             for k in range(repeats):
                 start = f.i64("add nuw nsw", first, k * lanes)
                 style(f, context, rows, lanes, start).run(segment.words)
     return f.end()
+
+
+def _prefetch(f: Code, rows: str, first: str, lanes: int, size: int) -> None:
+    """The processor cannot foresee a tile's rows, and here their wait is hidden among the work."""
+    start = f.i64("mul", first, size)
+    for offset in range(0, lanes * size, CACHE_LINE)[:_MOST_PREFETCHES]:
+        line = f.let(f"getelementptr i8, ptr {rows}, i64 {f.i64('add', start, offset)}")
+        f.do(f"call void @llvm.prefetch.p0(ptr {line}, i32 0, i32 2, i32 1)")
 
 
 def _port(word: Word, context: Context) -> int:

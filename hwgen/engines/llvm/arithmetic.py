@@ -173,6 +173,12 @@ def _slice(b: Arithmetic, width: int, low: int, x: Value) -> Computed:
         limbs = b.parts(x, max(width, x.width), extend=True)
     else:
         limbs = list(x.words) if inside and not x.clean else b.whole(x)
+    if inside and len(limbs) == 1 and b.bits(limbs[0]) == 64 and low % 32 + width <= 32:
+        # The half is shared by all the fields in it, and its lanes are half the size.
+        half = b.resize(b.shift("lshr", limbs[0], low & 32), 32)
+        return [b.shift("lshr", half, low % 32)], x.clean and not x.signed and x.width <= (
+            low & 32
+        ) + 32
     starts = range(0, width, 64)
     words = [b.extract(limbs, low + k, min(width - k, 64), x.signed) for k in starts]
     return words, len(limbs) == 1 and (x.clean or not inside)

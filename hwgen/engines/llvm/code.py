@@ -116,6 +116,11 @@ class Code:
         self.do(f"br i1 {more}, label %{head}, label %{after}\n{after}:")
 
 
+def i64s(*values: Operand) -> str:
+    """Arguments of a call."""
+    return ", ".join(f"i64 {value}" for value in values)
+
+
 def table_initializer(table: Table) -> str:
     """The type and contents of a global that holds a table, as little-endian bytes."""
     assert sys.byteorder == "little"

@@ -1,0 +1,181 @@
+"""Pointing the segments at each cycle's rows: in place where they can be, else through a buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from hwgen.engines.cpu.layout import GROUP, LATER, SOURCE
+from hwgen.engines.cpu.ports import splat
+from hwgen.engines.cpu.segments import READS, Context
+from hwgen.engines.llvm.code import Code, Operand, i64s
+
+_AHEAD = 2
+"""How many cycles, or else tiles, early the rows are prefetched."""
+_PARAMETERS = "ptr %port, ptr %cursor, ptr %buffer, i64 %row, i64 %lane, i64 %count, i64 %size"
+
+
+class Staging:
+    """Prints what the entry point does with the ports around each cycle of a tile."""
+
+    def __init__(
+        self, f: Code, context: Context, job: Mapping[str, str], lane: str, count: str
+    ) -> None:
+        self.f, self.context, self.job, self.lane, self.count = f, context, job, lane, count
+        self.outputs = range(context.inputs, len(context.row_sizes))
+        self.row = self.shown = ""
+
+    def port(self, number: int) -> str:
+        return self.f.at(self.job["ports"], 3 * number, "i64")
+
+    def cursor(self, number: int) -> str:
+        return self.f.at("%scratch", self.context.layout.cursors[number])
+
+    def buffer(self, number: int) -> str:
+        return self.f.at("%scratch", self.context.layout.buffers[number])
+
+    def call(self, name: str, number: int, row: str, flag: str) -> None:
+        pointers = f"ptr {self.port(number)}, ptr {self.cursor(number)}, ptr {self.buffer(number)}"
+        numbers = i64s(row, self.lane, self.count, self.context.row_sizes[number])
+        self.f.do(f"call void @{name}({pointers}, {numbers}, i1 {flag})")
+
+    def before(self, cycle: str) -> None:
+        f, job = self.f, self.job
+        row = f.i64("smin", cycle, f.i64("sub", job["rows"], 1))
+        for number in _used_inputs(self.context):
+            is_reset = number == self.context.inputs - 1
+            self.input(number, row, f.i64("icmp sge", cycle, job["rows"]) if is_reset else "0")
+        self.row = f.i64("sub", cycle, job["first_output"])
+        self.shown = f.i64("icmp ult", self.row, job["rows"])
+        for number in self.outputs:
+            self.output(number)
+
+    def input(self, number: int, row: str, low: str) -> None:
+        self.call(f"fetch_rows_{self.context.row_sizes[number]}", number, row, low)
+
+    def output(self, number: int) -> None:
+        self.call("aim_rows", number, self.row, self.shown)
+
+    def after(self) -> None:
+        for number in self.outputs:
+            self.call("deliver_rows", number, self.row, self.shown)
+
+    def definitions(self) -> Iterator[str]:
+        yield "@low = private constant i8 0"
+        yield from (_copy_rows(), _aim_rows(), _deliver_rows())
+        sizes = {self.context.row_sizes[port] for port in _used_inputs(self.context)}
+        yield from (_fetch_rows(size, self.context.layout.tile) for size in sorted(sizes))
+
+
+class ScalarStaging(Staging):
+    """A single lane's rows are always used in place."""
+
+    def input(self, number: int, row: str, low: str) -> None:
+        rows = _row_address(self.f, self.port(number), row, self.lane)
+        self.f.store(self.f.choose(low, "@low", rows, "ptr"), self.cursor(number), "ptr")
+
+    def output(self, number: int) -> None:
+        f, port = self.f, self.port(number)
+        wanted, rows = _wanted(f, port, self.shown), _row_address(f, port, self.row, self.lane)
+        f.store(f.choose(wanted, rows, self.buffer(number), "ptr"), self.cursor(number), "ptr")
+
+    def after(self) -> None:
+        pass
+
+    def definitions(self) -> Iterator[str]:
+        yield "@low = private constant i8 0"
+
+
+def _used_inputs(context: Context) -> list[int]:
+    return sorted({word.attr[0] for word in context.circuit.words if word.op in READS})
+
+
+def _strides(f: Code, port: str = "%port") -> tuple[str, str]:
+    """Between cycles and between lanes."""
+    return f.load(f.at(port, 8)), f.load(f.at(port, 16))
+
+
+def _offset(f: Code, pointer: str, offset: str) -> str:
+    """Unlike `Code.at`, this may point outside the rows."""
+    return f.let(f"getelementptr i8, ptr {pointer}, i64 {offset}")
+
+
+def _row_address(
+    f: Code, port: str = "%port", row: Operand = "%row", lane: Operand = "%lane"
+) -> str:
+    cycle_stride, lane_stride = _strides(f, port)
+    offset = f.i64("add", f.i64("mul", row, cycle_stride), f.i64("mul", lane, lane_stride))
+    return _offset(f, f.load(port, "ptr"), offset)
+
+
+def _wanted(f: Code, port: str = "%port", shown: str = "%shown") -> str:
+    has_data = f.let(f"icmp ne ptr {f.load(port, 'ptr')}, null")
+    return f.let(f"and i1 {shown}, {has_data}")
+
+
+def _in_place(f: Code) -> str:
+    """Whether the rows lie side by side, and fill whole groups."""
+    gap = f.i64("xor", _strides(f)[1], "%size")
+    return f.i64("icmp eq", f.i64("or", gap, f.i64("and", "%count", GROUP - 1)), 0)
+
+
+def _point(f: Code, rows: str, later: str) -> None:
+    f.store(rows, "%cursor", "ptr")
+    f.store(later, f.at("%cursor", LATER), "ptr")
+
+
+def _point_in_place(f: Code, rows: str) -> None:
+    with f.when(_in_place(f)):
+        step = f.i64("smax", _strides(f)[0], f.i64("mul", "%count", "%size"))
+        _point(f, rows, _offset(f, rows, f.i64("mul", step, _AHEAD)))
+        f.give()
+
+
+def _copy_rows() -> str:
+    strides = "i64 %to_stride, i64 %from_stride, i64 %count, i64 %size"
+    f = Code(f"internal void @copy_rows(ptr %to, ptr %from, {strides}) #0")
+    gaps = f.i64("or", f.i64("xor", "%to_stride", "%size"), f.i64("xor", "%from_stride", "%size"))
+    with f.when(f.i64("icmp eq", gaps, 0)):
+        f.copy("%to", "%from", f.i64("mul", "%count", "%size"))
+        f.give()
+    with f.loop(0, "%count") as k:
+        to = f.at("%to", f.i64("mul", k, "%to_stride"))
+        f.copy(to, f.at("%from", f.i64("mul", k, "%from_stride")), "%size")
+    return f.end()
+
+
+def _fetch_rows(size: int, tile: int) -> str:
+    f = Code(f"internal void @fetch_rows_{size}({_PARAMETERS}, i1 %low) #0")
+    rows, source = f.choose("%low", "@low", _row_address(f), "ptr"), f.at("%cursor", SOURCE)
+    stride = f.choose("%low", 0, _strides(f)[1])
+    _point(f, "%buffer", "%buffer")
+    with f.when(f.i64("icmp eq", stride, 0)):
+        with f.when(f.let(f"icmp ne ptr {rows}, {f.load(source, 'ptr')}")):
+            f.store(rows, source, "ptr")
+            if size in (1, 2, 4, 8):
+                group = splat(f, f.load(rows, f"i{8 * size}"), 8 * size, GROUP)
+                with f.loop(0, size * tile, size * GROUP) as offset:
+                    f.store(group, f.at("%buffer", offset), f"<{GROUP} x i{8 * size}>")
+            else:
+                f.do(f"call void @copy_rows(ptr %buffer, ptr {rows}, {i64s(size, 0, tile, size)})")
+        f.give()
+    _point_in_place(f, rows)
+    f.store("null", source, "ptr")
+    f.do(f"call void @copy_rows(ptr %buffer, ptr {rows}, {i64s(size, stride, '%count', size)})")
+    return f.end()
+
+
+def _aim_rows() -> str:
+    f = Code(f"internal void @aim_rows({_PARAMETERS}, i1 %shown) #0")
+    with f.when(_wanted(f)):
+        _point_in_place(f, _row_address(f))
+    _point(f, "%buffer", "%buffer")
+    return f.end()
+
+
+def _deliver_rows() -> str:
+    f = Code(f"internal void @deliver_rows({_PARAMETERS}, i1 %shown) #0")
+    buffered = f.let(f"icmp eq ptr {f.load('%cursor', 'ptr')}, %buffer")
+    with f.when(buffered), f.when(_wanted(f)):
+        numbers = i64s(_strides(f)[1], "%size", "%count", "%size")
+        f.do(f"call void @copy_rows(ptr {_row_address(f)}, ptr %buffer, {numbers})")
+    return f.end()
