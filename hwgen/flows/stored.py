@@ -13,15 +13,13 @@ from typing import Any
 import numpy as np
 
 from hwgen import passes
-from hwgen.compiler import compile_design, compile_reference
 from hwgen.flows import engines
-from hwgen.flows.model import Ports
+from hwgen.flows.model import Ports, netlist_of
 from hwgen.ir import Builder, Field, Netlist, Node, Port, Requirement, ops
 from hwgen.ir.builder import rewrite
 from hwgen.ir.collector import paused_collector
 from hwgen.lang.aggregates import Struct, split_axes
 from hwgen.lang.fixed import Fixed
-from hwgen.lang.modules import choices, declaration, held
 from hwgen.lang.scalar import Scalar
 from hwgen.lang.signal import Type
 
@@ -70,10 +68,7 @@ class StoredDesign:
     def __init__(
         self, design: Any, target: str | None, clock_mhz: float | None, raw: bool = False
     ) -> None:
-        declaration(design)
-        hardware = target is not None or clock_mhz is not None or held(design) or choices(design)
-        whole = compile_design(design, target, clock_mhz) if hardware else compile_reference(design)
-        self.flat = engines.flat(whole)
+        self.flat = engines.flat(netlist_of(design, target, clock_mhz))
         self.ports = Ports(design, raw)
         self.raw = raw
         self.types = self.ports.inputs | self.ports.outputs

@@ -73,7 +73,7 @@ class Gpu:
             try:
                 yield device
             finally:
-                if int(before):
+                if int(before) or self.number:  # with none current, their default is GPU 0
                     _checked(driver.cuCtxSetCurrent(before))
         except CUDAError as error:
             raise LaunchError(f"cuda:{self.number} failed: {error}") from error

@@ -22,7 +22,8 @@ class Tallies:
         self.own = [(f.variable(0), f.variable(0)) for _ in requirements]
         self.shared = min(len(requirements), _MOST_SHARED)
         kind = f"[{TALLY_SIZE * self.shared} x i8]"
-        self.globals = [f"@block_tallies = internal addrspace(3) global {kind} undef, align 8"]
+        declaration = f"@block_tallies = internal addrspace(3) global {kind} undef, align 8"
+        self.globals = [declaration] if self.shared else []
 
     def clear(self) -> bool:
         """Zeroes the block's tallies. Says whether there are any, which then need a barrier."""

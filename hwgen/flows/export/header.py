@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -45,11 +44,12 @@ class Header:
         names = _Names()
         inputs = design.ports.inputs
         self.parameters = {n: names(f"{'in' if n in inputs else 'out'}_{n}") for n in design.types}
-        declared = ["size_t cycles", "size_t lanes"]
+        declared = ["size_t cycles, size_t lanes"]
         for port, name in self.parameters.items():
             element = self._type(design.dtypes[port].base, f"{self.top}_{port}")
             declared.append(f"{'const ' * (port in inputs)}{element} *{name}")
-        self.prototype = f"int {self.top}_run({', '.join(declared)})"
+        start = f"int {self.top}_run("
+        self.prototype = start + f",\n{' ' * len(start)}".join(declared) + ")"
 
     def _type(self, dtype: np.dtype[Any], name: str) -> str:
         if dtype.names is not None:
@@ -71,14 +71,12 @@ class Header:
             f"// {name}[cycles][lanes]{_axes(design.dtypes[port])}: {_plain(design.types[port])}\n"
             for port, name in self.parameters.items()
         )
-        prototype = self.prototype.replace(" *", "\0*")
-        wrapped = textwrap.fill(prototype, 99, subsequent_indent="    ", break_long_words=False)
         return _TEMPLATE.format(
             mark=MARK,
             top=top,
             typedefs="".join(self.typedefs),
             arrays=arrays,
-            prototype=wrapped.replace("\0", " "),
+            prototype=self.prototype,
         )
 
 
@@ -108,6 +106,9 @@ extern "C" {{
 // Runs `lanes` independent copies from power-up. Row t of the outputs answers row t of the inputs.
 // The arrays are in the host's memory, and an output overlaps no other. A null output is dropped.
 // Returns 0 on success. Any thread may call it.
+//
+// A value of more than 64 bits is several words, the lowest first. In an integer, a float is its
+// bits and a fixed-point value is its raw number of steps.
 //
 {arrays}\
 {prototype};
