@@ -27,7 +27,12 @@ from hwgen.verilog import emit
 
 TARGET = "fpga.ecp5"
 CLOCKS = (100, 150, 200)
-RETIMING = "synth_ecp5 -top {top} -run :map_ffs; dffunmap; abc -dff -D 1; synth_ecp5 -run map_ffs:"
+RETIMING = (
+    "synth_ecp5 -top {{top}} {options} -run :map_ffs; dffunmap; abc -dff -D 1; "
+    "synth_ecp5 {options} -run map_ffs:"
+)
+OPTIONS = ("-noccu2", "")
+"""ABC moves no register across a carry chain, so the peer also gets a try without them."""
 
 
 def designs() -> dict[str, Any]:
@@ -46,23 +51,24 @@ def designs() -> dict[str, Any]:
     }
 
 
-def retimed(design: Any, ours: Report) -> tuple[float, int]:
+def retimed(design: Any, ours: Report, options: str) -> tuple[float, int]:
     """The rate and flip-flops with our latency in registers at the outputs, for Yosys to move."""
     netlist = flatten(compile_design(design, TARGET))
     late = replace(balance(netlist, ours.latency), clocked=True)
     placer = PLACERS[TARGET]
-    found = measure(emit(late), RETIMING, Placement(placer, placer.part(None), ours.clock_mhz))
+    placement = Placement(placer, placer.part(None), ours.clock_mhz)
+    found = measure(emit(late), RETIMING.format(options=options), placement)
     return found.mhz, resources(TARGET, found.cells)["flip_flops"]
 
 
-def rates(peer: bool = True) -> Table:
+def rates() -> Table:
     columns = ["Design", "MHz asked", "MHz", "Latency", "Flip-flops", "LUTs", "DSPs"]
-    table = Table("ECP5 after place and route", columns + ["Retimed: MHz", "Flip-flops"] * peer)
+    table = Table("ECP5 after place and route", [*columns, "Retimed: MHz", "Flip-flops"])
     for name, design in designs().items():
         for clock in CLOCKS:
             ours = report(design, target=TARGET, clock_mhz=clock)
             row = [clock, ours.fmax_mhz, ours.latency, ours.flip_flops, ours.luts, ours.dsps]
-            row += retimed(design, ours) if peer else ()
+            row += max(retimed(design, ours, options) for options in OPTIONS)
             table.add(name, *(f"{cell:,.0f}" for cell in row))
             print(*table.rows[-1], sep=" | ", file=sys.stderr, flush=True)
     return table

@@ -92,6 +92,9 @@ def probes(family: Family) -> dict[str, Probe]:
         "multiply": lambda n: Probe(2 * n, f"assign y = a[{n - 1}:0] * b[{n - 1}:0];"),
     }
     found |= {f"{name}_{n}": makers[name](n) for name, sizes in SIZES.items() for n in sizes}
+    if family.name == "fpga.xc7":  # its DSP block would take in any register that starts at zero
+        for name in (f"multiply_{n}" for n in SIZES["multiply"]):
+            found[name] = found[name]._replace(body=f"initial {{a, b, o}} = '1; {found[name].body}")
     if family.dsp:
         found |= {
             "dsp_setup": registered_dsp(family, "0"),

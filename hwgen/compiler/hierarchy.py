@@ -70,6 +70,8 @@ class Compilation:
     top: Any
     target: str | None = None
     clock_mhz: float | None = None
+    insist: bool = True
+    """Whether it is an error for a path that can take no stage to miss the clock."""
     designs: dict[Netlist, Any] = field(default_factory=dict)
     """The design that each netlist came from."""
     _done: dict[Request, Netlist] = field(default_factory=dict)
@@ -77,6 +79,8 @@ class Compilation:
     _sizes: dict[Netlist, tuple[int, int]] = field(default_factory=dict)
     """The operations and the levels of hierarchy in each."""
     _has_loops: bool = False
+    _is_hardware: bool = False
+    """Then even an extern's model, which may become Verilog, has no native floats."""
     _clock: Clock | None = None
     _unbalanced: dict[Netlist, Netlist] = field(default_factory=dict)
     """With a clock, each module that may take its parent's stages, before it was balanced."""
@@ -85,6 +89,7 @@ class Compilation:
         return self._run(Request(self.top, timed=False))
 
     def hardware(self) -> Netlist:
+        self._is_hardware = True
         if self.clock_mhz is not None:
             self._clock = Clock(self.target, self.clock_mhz)
         netlist = self._run(Request(self.top, timed=True, apart=bool(self._clock)))
@@ -94,8 +99,10 @@ class Compilation:
             check_target(self.target, [name for body in bodies for name in body.targets])
         _check_choices(choices(self.top), met)
         if self._clock:
-            self._clock.check(netlist)
-            netlist = self._clock.shorten_lines(netlist)
+            with paused_collector():
+                if self.insist:
+                    self._clock.check(netlist)
+                netlist = self._clock.shorten_lines(netlist)
         return netlist
 
     def met(self) -> list[Any]:
@@ -179,7 +186,7 @@ class Compilation:
 
     def _body(self, request: Request, body: Implementation, latency: int | None = None) -> Steps:
         design, timed, looped, _ = request
-        netlist = passes.order(expand_floats(elaborate(design, body), timed))
+        netlist = passes.order(expand_floats(elaborate(design, body), self._is_hardware))
         nodes = list(netlist.nodes)
         in_loops = feedback(nodes) if netlist.instances else set()
         size, levels, children = len(nodes), 0, []

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import operator
 import re
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,8 +38,16 @@ class Placement(NamedTuple):
     mhz: float
 
 
-def measure(verilog: Verilog, commands: str, placement: Placement | None) -> Measurement:
-    """Synthesises with those Yosys commands, and then places and routes, if told where."""
+def measure(
+    verilog: Verilog,
+    commands: str,
+    placement: Placement | None,
+    call: Callable[..., Measurement] = operator.call,
+) -> Measurement:
+    """Synthesises with those Yosys commands, and then places and routes, if told where.
+
+    `call` may run the tools elsewhere: what it is given can be pickled, and the cache stays here.
+    """
     top = verilog.top
     script = [yosys.read(verilog.synthesis), commands.format(top=top.name)]
     script += ["tee -q -o cells.json stat -json", "tee -q -o levels.txt ltp -noff t:$_* w:*"]
@@ -48,21 +58,27 @@ def measure(verilog: Verilog, commands: str, placement: Placement | None) -> Mea
         script += ["read_verilog harness.inc", f"hierarchy -top {_HARNESS}", "flatten"]
         # With no pins but the clock, a design fits however many ports it has.
         script += [f"delete -port {_HARNESS}/w:pins_*", f"write_json {yosys.NETLIST}"]
-        key += [placement.placer.version(), repr(placement)]
+        key += [placement.placer.version(), repr(placement._replace(mhz=float(placement.mhz)))]
 
     def make(entry: Path) -> None:
-        with tempfile.TemporaryDirectory(dir=entry) as scratch:
-            folder = Path(scratch)
-            for name, data in files.items():
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(data)
-            _synthesise(folder, script, top.name)
-            found = _results(folder, placement, top.name)
+        found = call(_run_tools, files, script, placement, top.name)
         (entry / "measurement.json").write_text(json.dumps(found))
 
     key += [*script, *(part for file in sorted(files.items()) for part in file)]
     entry = cache.entry("synthesis", key, make)
     return Measurement(*json.loads((entry / "measurement.json").read_bytes()))
+
+
+def _run_tools(
+    files: dict[str, bytes], script: list[str], placement: Placement | None, top: str
+) -> Measurement:
+    with tempfile.TemporaryDirectory(prefix="hwgen-") as scratch:
+        folder = Path(scratch)
+        for name, data in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+        _synthesise(folder, script, top)
+        return _results(folder, placement, top)
 
 
 def _synthesise(folder: Path, script: list[str], top: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -79,6 +80,7 @@ def report(
     clock_mhz: float | None = None,
     part: str | None = None,
     place: bool = True,
+    _measure: Callable[..., Measurement] = measure,
 ) -> Report:
     """Synthesises the Verilog that `build` writes, and places and routes it where nextpnr can.
 
@@ -94,7 +96,7 @@ def report(
     placer, placement = PLACERS.get(family), None
     if placer and place:
         placer.version()
-        placement = Placement(placer, placer.part(part), float(clock_mhz or _USUAL_MHZ))
+        placement = Placement(placer, placer.part(part), clock_mhz or _USUAL_MHZ)
     elif part is not None:
         raise InputError(
             f"the part {part!r} would not be used, as nothing is placed and routed",
@@ -106,7 +108,7 @@ def report(
     refuse_calls(netlist)
     with paused_collector():
         verilog = emit(netlist)
-    found = measure(verilog, FLOWS[family].commands, placement)
+    found = _measure(verilog, FLOWS[family].commands, placement)
     chip = chip_of(target)
     steps, delay, is_traced = trace(verilog, chip, found.starts, found.passes)
     used = resources(family, found.cells)

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 TABLES = Path(__file__).with_name("tables")
 GATE_LEVEL = 40
@@ -64,7 +65,7 @@ class Delays:
 @cache
 def delays_of(family: str) -> Delays:
     table = json.loads((TABLES / f"{family}.json").read_text("utf-8"))
-    curves = {
+    curves: dict[str, Any] = {
         name: Curve(tuple(map(int, points)), tuple(points.values()), name in table["linear"])
         for name, points in table["curves"].items()
     }

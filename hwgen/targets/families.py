@@ -23,6 +23,9 @@ class Family:
     name: str
     margin: float
     """How much longer than its table says a path may be, once placed in a whole design."""
+    averaging: float = 0
+    """The table has the worst wire of many, and a path seldom meets several such. So each step
+    after its first is quicker, by this share of a LUT."""
     lut_inputs: int = 0
     """None at all means gates, with no carry chains and no RAM."""
     dsp: Dsp | None = None
@@ -38,15 +41,15 @@ _ECP5_MULTIPLIER = Path(__file__).with_name("hwgen_ecp5_multiplier.sv")
 FAMILIES = {
     family.name: family
     for family in (
-        Family("fpga.ecp5", 1.15, 4, Dsp((18, 18), True, _ECP5_MULTIPLIER), 2048),
-        Family("fpga.ice40", 1.15, 4, Dsp((16, 16), True), 1024, lut_ram=False),
-        Family("fpga.xc7", 1.25, 6, Dsp((25, 18), False), 8192, shift_registers=True),
+        Family("fpga.ecp5", 1.15, 0.2, 4, Dsp((18, 18), True, _ECP5_MULTIPLIER), 2048),
+        Family("fpga.ice40", 1.15, 0.2, 4, Dsp((16, 16), True), 1024, lut_ram=False),
+        Family("fpga.xc7", 1.25, 0, 6, Dsp((25, 18), False), 8192, shift_registers=True),
         Family("asic", 1.0, lut_ram=False),
     )
 }
 
 # These are timed as an ECP5 is, but their Verilog must not name any vendor's block.
-_ANY_FPGA = Family("fpga.ecp5", 1.15, 4, Dsp((18, 18), True), 2048)
+_ANY_FPGA = Family("fpga.ecp5", 1.15, 0.2, 4, Dsp((18, 18), True), 2048)
 
 
 def family_of(target: str | None) -> Family:

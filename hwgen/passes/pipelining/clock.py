@@ -49,22 +49,22 @@ def _opened(netlist: Netlist, chip: Chip) -> Netlist:
 
 class Clock:
     def __init__(self, target: str | None, mhz: float) -> None:
-        if isinstance(mhz, bool) or not isinstance(mhz, Real) or not 0 < mhz < math.inf:
+        if not _is_rate(mhz):
             raise InputError(
                 f"the clock must be a positive number of MHz, not {mhz!r}",
                 hint="leave it out to add no stages",
                 where=here(),
             )
-        self.target, self.mhz = target or "generic", mhz
+        self.target, self.mhz = target or "generic", float(mhz)
         self.chip = chip_of(target)
-        delays, period = self.chip.delays, min(1e6 / mhz, UNKNOWN / 2)
+        delays, period = self.chip.delays, min(1e6 / self.mhz, UNKNOWN / 2)
         self.period = round(period) - delays.register
         """The time that a cycle has for logic, at best."""
         self.budget = max(round(period / self.chip.family.margin) - delays.register, delays.lut)
         """The time that it may be given, to be safe."""
         if self.period < delays.lut:
             raise SlowPath(
-                f"nothing on {self.target} runs at {mhz:g} MHz: one level of logic between "
+                f"nothing on {self.target} runs at {self.mhz:g} MHz: one level of logic between "
                 f"registers reaches about {self._rate(delays.lut)} MHz",
                 hint="ask for a slower clock; its unit is MHz",
             )
@@ -124,7 +124,7 @@ class Clock:
     def check(self, netlist: Netlist) -> None:
         """Raises if the whole design misses the clock even with the best of placements."""
         flat = _opened(netlist, self.chip)
-        delay, path = Analysis(flat, self.chip, loaded=False).longest()
+        delay, path = Analysis(flat, self.chip, at_best=True).longest()
         if delay <= self.period:
             return
         nodes = [flat.nodes[index] for index in path]
@@ -156,6 +156,10 @@ class Clock:
         modules = set(whole) - chip.blocks.keys()
         chip.blocks |= {m: Analysis(_opened(m, chip), chip).summary() for m in modules}
         return chip
+
+
+def _is_rate(mhz: object) -> bool:
+    return isinstance(mhz, Real) and not isinstance(mhz, bool) and 0 < float(mhz) < math.inf
 
 
 def _extern_cost(module: Netlist, chip: Chip) -> Cost:

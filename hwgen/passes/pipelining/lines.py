@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 from hwgen.ir import Builder, Contents, Netlist, Node, ops
 from hwgen.passes.ordering import order
-from hwgen.passes.pipelining.timing import Chip
+from hwgen.passes.pipelining.timing import DEEPEST_LUT_RAM, Chip
 from hwgen.passes.pruning import prune
 
 _KEPT = 3
@@ -22,7 +23,7 @@ _FEWEST_BITS = 256
 def shorten_lines(netlist: Netlist, chip: Chip, budget: int) -> Netlist:
     """The same values in every cycle, with a circular buffer for each long run that has no taps."""
     nodes = netlist.nodes
-    runs = [run for run in _runs(netlist) if _is_better_in_ram(nodes, run, chip, budget)]
+    runs = [piece for run in _runs(netlist) for piece in _pieces(nodes, run, chip, budget)]
     if not runs:
         return netlist
     b = Builder()
@@ -36,12 +37,12 @@ def shorten_lines(netlist: Netlist, chip: Chip, budget: int) -> Netlist:
         key = depth, enable, reset
         address, filled = counters.get(key) or counters.setdefault(key, _counter(b, *key))
         contents = Contents(1 << b.nodes[address].width)
-        shape = {"width": last.width, "signed": last.signed}
-        memory = b.apply(ops.MEMORY, reset, address, run[0], enable, attr=contents, **shape)
-        word = b.apply(ops.READ, memory, address, **shape)
-        word = b.apply(ops.REG, word, enable, b.const(0), attr=0, **shape)
+        add = partial(b.apply, width=last.width, signed=last.signed)
+        memory = add(ops.MEMORY, reset, address, run[0], enable, attr=contents)
+        word = add(ops.READ, memory, address)
+        word = add(ops.REG, word, enable, b.const(0), attr=0)
         if last.op is ops.REG:  # a reset cannot clear a memory, so hide what it held
-            word = b.apply(ops.MUX, filled, word, b.const(last.attr), **shape)
+            word = add(ops.MUX, filled, word, b.const(last.attr))
         b.connect(run[-1], word, *last.args[1:])
     return prune(order(replace(netlist, nodes=tuple(b.nodes))))
 
@@ -64,16 +65,24 @@ def _runs(netlist: Netlist) -> Iterator[list[int]]:
         yield run
 
 
-def _is_better_in_ram(nodes: Sequence[Node], run: list[int], chip: Chip, budget: int) -> bool:
-    node, depth, family = nodes[run[0]], len(run) - _KEPT, chip.family
-    if not family.lut_inputs or depth < _SHALLOWEST or depth * node.width < _FEWEST_BITS:
-        return False
-    if node.op is ops.STAGE and family.shift_registers:
-        return False
-    bits = (depth - 1).bit_length()
-    in_block = node.width << bits >= family.block_ram_bits or not family.lut_ram
-    read = chip.delays.ram_launch + chip.delays.lut if in_block else chip.lookup(depth)
-    return max(read + chip.delays.fanout(node.width), chip.delays.add(bits) + chip.gate) <= budget
+def _pieces(nodes: Sequence[Node], run: list[int], chip: Chip, budget: int) -> list[list[int]]:
+    """The parts of a run to put in RAM: all of it, or if block RAM is too slow, shallow pieces."""
+    node, family, delays = nodes[run[0]], chip.family, chip.delays
+    if not family.lut_inputs or (node.op is ops.STAGE and family.shift_registers):
+        return []
+
+    def suits(piece: list[int]) -> bool:
+        depth = len(piece) - _KEPT
+        if depth < _SHALLOWEST or depth * node.width < _FEWEST_BITS:
+            return False
+        bits = (depth - 1).bit_length()
+        read = chip.lookup(depth) + delays.fanout(node.width)
+        if not family.lut_ram or chip.is_block_ram(node._replace(attr=Contents(1 << bits))):
+            read = delays.ram_launch + delays.lut * (node.op is ops.REG)
+        return max(read, delays.add(bits) + chip.gate) <= budget
+
+    step = len(run) if suits(run) else DEEPEST_LUT_RAM + _KEPT
+    return list(filter(suits, (run[first : first + step] for first in range(0, len(run), step))))
 
 
 def _counter(b: Builder, depth: int, enable: int, reset: int) -> tuple[int, int]:

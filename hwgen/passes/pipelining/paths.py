@@ -32,10 +32,10 @@ def built_costs(netlist: Netlist, chip: Chip) -> list[Cost]:
 class Analysis:
     """The arcs of a netlist whose inputs come from registers, and whose outputs go to some."""
 
-    def __init__(self, netlist: Netlist, chip: Chip, *, loaded: bool = True) -> None:
+    def __init__(self, netlist: Netlist, chip: Chip, *, at_best: bool = False) -> None:
         self.netlist = netlist
         self.costs = built_costs(netlist, chip)
-        self.arcs = chip.arcs(netlist.nodes, self.costs, loaded)
+        self.arcs = chip.arcs(netlist.nodes, self.costs, at_best)
 
     def longest(self, starts: Collection[int] = (), passes: Collection[int] = ()) -> Path:
         """Above all, it starts at one of `starts` and meets as many of `passes` as it can."""

@@ -36,7 +36,7 @@ def _multiply(b: Splitter, node: Node) -> int | None:
     is_cheap = b.value(y) is not None and len(rows) - 1 <= _ADDERS_A_DSP * len(tiles)
     if tiles and not is_cheap and not is_narrow:
         if tiles in ([(0, x, y)], [(0, y, x)]):
-            return _in_block(b, *tiles[0][1:]) if b.is_slow(node) else None
+            return _in_block(b, *tiles[0][1:]) if b.is_slow(node, 2) else None
         terms = [Term(s, b.low(ops.MUL, node.width - s, p, q)) for s, p, q in tiles]
     elif dsp or b.is_slow(node, 2):
         b.expect(len(rows) * (1 + delays.add(node.width) // b.budget))

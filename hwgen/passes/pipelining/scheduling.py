@@ -82,14 +82,17 @@ class _Windows:
         for task in tasks.eager:
             latest[task] = earliest[task]
         self._want([outputs], latency)
-        pending = [(part, 0, last, self.close)]
+        pending = [(part, 0, last, True)]
         while pending:
-            part, first, last, narrow = pending.pop()
-            narrow(part, last if narrow == self.close else first)
+            part, first, last, is_early_half = pending.pop()
+            if is_early_half:
+                self.close(part, last)
+            else:
+                self.open(part, first)
             if any(earliest[task] < latest[task] for task in part):
                 middle = (first + last) // 2
                 early, late = self._cut(part, middle)
-                pending += (late, middle + 1, last, self.open), (early, first, middle, self.close)
+                pending += (late, middle + 1, last, False), (early, first, middle, True)
         return earliest
 
     def _want(self, part: Sequence[int], cycle: int) -> None:

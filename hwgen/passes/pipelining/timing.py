@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import NamedTuple
 
 from hwgen.ir import Netlist, Node, ops
@@ -12,12 +13,23 @@ from hwgen.targets import Curve, Delays, Family, delays_of
 
 UNKNOWN = 10**9
 """The delay of what hwgen cannot see into. It gets a cycle to itself."""
+DEEPEST_LUT_RAM = 32
+"""Up to this depth, a memory of any width is cheaper in LUTs than in blocks."""
 
 WIRING = frozenset({ops.SLICE, ops.CONCAT, ops.RESULT})
 _GATES = frozenset({ops.AND, ops.OR, ops.XOR})
 _REGISTERS = frozenset({ops.REG, ops.STAGE})
 _STEERING = {ops.MUX: (0,), ops.SELECT: (0,), ops.SHL: (1,), ops.SHR: (1,), ops.REG: (1, 2)}
 """The arguments that reach every bit of a node."""
+
+
+class _Kind(IntEnum):
+    """What a value comes from."""
+
+    REGISTER = 0
+    LOGIC = 1
+    BLOCK = 2
+    """A carry chain or a multiplier, which shares no LUT with what follows."""
 
 
 class Cost(NamedTuple):
@@ -61,7 +73,9 @@ class Chip:
         self._mux_cost = Cost(lut, merges=max(lut - self.delays.mux, 0))
 
     def is_block_ram(self, memory: Node) -> bool:
-        return 0 < self.family.block_ram_bits <= memory.width * memory.attr.depth
+        depth = memory.attr.depth
+        is_shallow = self.family.lut_ram and depth <= DEEPEST_LUT_RAM
+        return 0 < self.family.block_ram_bits <= memory.width * depth and not is_shallow
 
     def cost(self, nodes: Sequence[Node], node: Node) -> Cost:
         op, delays = node.op, self.delays
@@ -149,22 +163,28 @@ class Chip:
                 costs[register] = Cost(0, self.delays.ram_launch, False)
         return costs
 
-    def arcs(self, nodes: Sequence[Node], costs: Sequence[Cost], loaded: bool) -> list[list[Arc]]:
-        """Each node's ways in. If `loaded`, a value with many loads takes longer to reach them."""
-        spread = self._spreads(nodes) if loaded else [0] * len(nodes)
-        merging = [False] * len(nodes)
+    def arcs(self, nodes: Sequence[Node], costs: Sequence[Cost], at_best: bool) -> list[list[Arc]]:
+        """Each node's ways in. At best, loads cost nothing, and logic merges wherever it might."""
+        spread = [0] * len(nodes) if at_best else self._spreads(nodes)
+        kinds = [_Kind.REGISTER] * len(nodes)
         arcs = []
         for index, node in enumerate(nodes):
-            delay, _, _, merges = costs[index]
+            delay, _, through, merges = costs[index]
             args = [arg for arg in node.args if nodes[arg].op is not ops.CONST]
             if not delay and node.op is not ops.REG:
-                merging[index] = costs[index].through and all([merging[arg] for arg in args])
+                found = {kinds[arg] for arg in args} - {_Kind.REGISTER}
+                if through and found:
+                    kinds[index] = min(found) if at_best else max(found)
                 arcs.append([Arc(arg, 0, 0) for arg in args])
                 continue
-            merging[index] = merges is not None
-            saving = merges or 0
-            arcs.append([Arc(arg, delay + spread[arg], saving * merging[arg]) for arg in args])
+            if through:
+                kinds[index] = _Kind.BLOCK if merges is None else _Kind.LOGIC
+            savings = 0, self._saving(delay, merges or 0), self._saving(delay, 0)
+            arcs.append([Arc(arg, delay + spread[arg], savings[kinds[arg]]) for arg in args])
         return arcs
+
+    def _saving(self, delay: int, merges: int) -> int:
+        return merges + round(self.family.averaging * min(delay - merges, self.delays.lut))
 
     def _spreads(self, nodes: Sequence[Node]) -> list[int]:
         """For each node, what the loads on its busiest bit cost, through any wiring."""
