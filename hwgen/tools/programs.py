@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import re
 import shutil
@@ -41,6 +42,8 @@ NEEDS = {
 COMPLETE = ".complete"
 """The file in `prefix()` that says that the last installation ran to its end."""
 _REPORTED_LINES = 40
+_live_groups: set[int] = set()
+os.register_at_fork(after_in_child=_live_groups.clear)
 
 
 class Found(NamedTuple):
@@ -100,6 +103,18 @@ def version(name: str) -> str:
     return _require(name).version
 
 
+def _kill(group: int) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
+
+
+@atexit.register
+def _kill_all() -> None:
+    """Ctrl-C reaches only the main thread, so other threads' programs end here."""
+    for group in _live_groups.copy():
+        _kill(group)
+
+
 @contextmanager
 def started(
     args: Arguments, *, what: str, env: Mapping[str, str] | None = None, **options: Any
@@ -112,10 +127,11 @@ def started(
         raise ToolError(f"{what} failed: {error}") from None
     with process:
         try:
+            _live_groups.add(process.pid)
             yield process
         finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            _kill(process.pid)
+            _live_groups.discard(process.pid)
             process.wait()
 
 

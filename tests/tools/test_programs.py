@@ -81,3 +81,16 @@ def test_a_timeout_ends_the_programs_children_too(tmp_path):
             ["sh", "-c", "sleep 600 & sleep 600"], what="waiting", cwd=tmp_path, timeout=0.2
         )
     wait_until(lambda: not running_in(tmp_path))
+
+
+def test_a_program_of_another_thread_ends_with_the_process(tmp_path):
+    script = """if True:
+        import os, threading, time
+        from hwgen.tools import programs
+        command = ["sh", "-c", "touch started; sleep 600"]
+        threading.Thread(target=lambda: programs.run(command, what="it"), daemon=True).start()
+        while not (os.path.exists("started") and programs._live_groups):
+            time.sleep(0.01)
+    """
+    programs.run([sys.executable, "-c", script], what="python", cwd=tmp_path, timeout=60)
+    wait_until(lambda: not running_in(tmp_path))

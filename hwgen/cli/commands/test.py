@@ -45,7 +45,7 @@ def test(
     vcd = default_directory(name, target) / f"{name}.vcd" if waves else None
     try:
         with progress_bar() as progress:
-            progress(f"Building and simulating {name}", 0, None)  # type: ignore[arg-type]
+            progress(f"Building and simulating {name}", 0, 1)
             result = simulate(
                 design,
                 target=target,
