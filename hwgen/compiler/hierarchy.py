@@ -8,7 +8,13 @@ from typing import Any, NamedTuple
 
 from hwgen import foreign, passes
 from hwgen.compiler.choice import check_target, matching
-from hwgen.compiler.externs import blank, check_model, describe_extern
+from hwgen.compiler.externs import (
+    blank,
+    check_model,
+    describe_extern,
+    importable,
+    with_imported_models,
+)
 from hwgen.compiler.floats import expand_floats
 from hwgen.compiler.streaming import Streamed
 from hwgen.errors import DesignError, Location, suggest
@@ -268,7 +274,7 @@ class Compilation:
                 hint="pipeline it with stage instead of delay",
                 where=mixed[0].where,
             )
-        body = design.body(gate(core, free))
+        body = design.body(gate(with_imported_models(core), free))
         netlist = yield from self._body(Request(design, timed), body)
         return self._ready_made(replace(netlist, name=f"Streamed{core.name}", where=core.where))
 
@@ -294,6 +300,7 @@ class Compilation:
             if timed
             else model.clocked,
         )
+        netlist = importable(netlist, latency, timed)
         self._sizes[netlist] = size
         return self._bodies.setdefault((released(design), timed), netlist)
 

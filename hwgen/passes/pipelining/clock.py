@@ -125,7 +125,7 @@ class Clock:
         """Raises if the whole design misses the clock even with the best of placements."""
         flat = _opened(netlist, self.chip)
         delay, path = Analysis(flat, self.chip, at_best=True).longest()
-        if delay <= self.period:
+        if delay <= self.period or netlist.extern:
             return
         nodes = [flat.nodes[index] for index in path]
         if any(node.op is ops.READ for node in (flat.nodes[a] for a in nodes[0].args[:1])):

@@ -277,7 +277,7 @@ def test_a_long_delay_becomes_ram_and_keeps_its_enable_and_reset(cycles):
 
 
 def test_a_long_wait_for_the_pipeline_becomes_ram_or_a_shift_register():
-    top = design(lambda x: mix(x, 70) ^ x)
+    top = design(lambda x: mix(x, 100) ^ x)
 
     def depths(target, mhz):
         nodes = compile_design(top, target, mhz).nodes
@@ -286,7 +286,7 @@ def test_a_long_wait_for_the_pipeline_becomes_ram_or_a_shift_register():
     assert depths(ECP5, 100) == [64]
     assert set(depths(ECP5, 180)) == {32}  # block RAM is too slow
     assert depths("fpga.xc7", 180) == depths("asic", 1000) == []
-    assert run(top, 100) == run(top, 180) == [mix(x, 70) ^ x for x in XS]
+    assert run(top, 100) == run(top, 180) == [mix(x, 100) ^ x for x in XS]
 
 
 def test_a_streamed_design_is_pipelined_inside_its_streams():
