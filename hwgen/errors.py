@@ -9,11 +9,14 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from traceback import walk_tb
 from types import CodeType
 from typing import Any
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_COMMAND_LINE = f"{_PACKAGE}cli{os.sep}"
+"""No frame outside one of these is the user's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +55,7 @@ def here(boundary: CodeType | None = None) -> Location | None:
         file = frame.f_code.co_filename
         if is_user_file(file):
             return _location(file, frame.f_lineno)
-        if frame.f_code is boundary:
+        if frame.f_code is boundary or file.startswith(_COMMAND_LINE):
             break
         frame = frame.f_back
     return None
@@ -61,7 +64,8 @@ def here(boundary: CodeType | None = None) -> Location | None:
 def raised_at(error: BaseException) -> Location | None:
     """The innermost line of user code that an exception came through."""
     lines = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)]
-    return next((Location(*at) for at in reversed(lines) if is_user_file(at[0])), None)
+    inner = takewhile(lambda at: not at[0].startswith(_COMMAND_LINE), reversed(lines))
+    return next((Location(*at) for at in inner if is_user_file(at[0])), None)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

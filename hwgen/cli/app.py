@@ -38,9 +38,11 @@ File = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="A Python file. Its design is `top`, else its last module; FILE:Name picks another.",
+        help="A Python file, whose design is `top`, else its last module; FILE:Name picks another. "
+        "Or Verilog: a .v or .sv file, or a .f list of them.",
     ),
 ]
+Top = Annotated[str | None, typer.Option(metavar="NAME", help="The top module, as FILE:NAME.")]
 Parameters = Annotated[
     list[str] | None,
     typer.Option("-p", "--parameter", metavar="NAME=VALUE", help="Set a parameter."),
@@ -50,10 +52,10 @@ Uses = Annotated[
     typer.Option("--use", metavar="MODULE=IMPLEMENTATION", help="Hold a module to a choice."),
 ]
 Target = Annotated[
-    str,
+    str | None,
     typer.Option(
         metavar="T",
-        help="generic, fpga, fpga.xc7, fpga.ice40, fpga.ecp5, asic, or the design's own.",
+        help="generic (the default), fpga, fpga.xc7, fpga.ice40, fpga.ecp5, asic, or your own.",
     ),
 ]
 Clock = Annotated[float | None, typer.Option(metavar="MHZ", help="Pipeline to meet this clock.")]

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
-    """Gives a function to call with a title, how much is done, and the total."""
+def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
+    """Gives a function to call with a title, how much is done, and the total if it is known."""
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,12 +9,12 @@ from typing import Any
 
 from hwgen.compiler import compile_reference
 from hwgen.compiler.hierarchy import Compilation
-from hwgen.engines.program import Failure
 from hwgen.errors import DesignError, InputError, LaunchError, Mismatch, here
 from hwgen.flows import engines, proving
-from hwgen.flows.comparison import NO_RESET, generate, nothing_compared, random_plan, replay
-from hwgen.flows.miter import DIFFERS, input_scalars, miter, rows_lost_at_reset
+from hwgen.flows.comparison import generate, nothing_compared, random_plan, replay
+from hwgen.flows.miter import input_scalars, miter, rows_lost_at_reset
 from hwgen.flows.model import at_least
+from hwgen.flows.searching import search
 from hwgen.flows.stimuli import Plan, counted_bits
 from hwgen.flows.traffic import Traffic
 from hwgen.ir import Netlist
@@ -30,12 +28,10 @@ from hwgen.lang.modules import (
     use_within,
 )
 from hwgen.lang.ports import streams_of
+from hwgen.tools import cluster
 
 Progress = Callable[[str, int, int], None]
 """Is told what is running, how much of it is done, and how much there is."""
-
-LONGEST_RUN = 6 * 3600
-"""In seconds. An exhaustive check that would take longer is refused."""
 
 
 @dataclass(frozen=True)
@@ -85,20 +81,25 @@ def check(
     engine: str = "auto",
     cycles: int = 32,
     timeout: float = 300,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Checked:
     """Compares each implementation with the reference, and raises `Mismatch` if one differs.
 
     By default that is on a million vectors, or fewer on an engine that is not compiled. A proof
     has `timeout` seconds for each implementation. Where it cannot cover all cycles of a design
-    with state, it covers the first `cycles`.
+    with state, it covers the first `cycles`. An exhaustive check can run on a Dask `scheduler`.
     """
+    if scheduler and not exhaustive:
+        raise InputError("only an exhaustive check runs on a scheduler", where=here())
     checker = Checker(design, vectors, seed, engine, progress)
     counts, proofs, assumed = {}, {}, set()
     compiled = dict(variants(design))
     for name, hardware in compiled.items():
         counts[name] = (
-            checker.exhaust(name, hardware) if exhaustive else checker.sample(name, hardware)
+            checker.exhaust(name, hardware, scheduler)
+            if exhaustive
+            else checker.sample(name, hardware)
         )
         assumed |= {module.name for module in hardware.modules() if module.extern}
     for done, (name, hardware) in enumerate(compiled.items() if prove else ()):
@@ -187,7 +188,7 @@ class Checker:
         plan = random_plan(self.vectors, self.seed, clocked, rows_lost_at_reset(hardware))
         return self._search(name, hardware, plan)
 
-    def exhaust(self, name: str, hardware: Netlist) -> int:
+    def exhaust(self, name: str, hardware: Netlist, scheduler: str | None = None) -> int:
         if self.reference.clocked or streams_of(self.design):
             raise InputError(
                 f"{self.reference.name} has state, so its inputs cannot be counted through",
@@ -200,42 +201,26 @@ class Checker:
             )
         bits = sum(map(counted_bits, input_scalars(self.design)))
         cycles = 1 << min(bits // 2, 10) if hardware.clocked else 1
-        compared = self._search(name, hardware, Plan(cycles, (1 << bits) // cycles, None))
+        with cluster.connected(scheduler) as client:
+            compared = self._search(
+                name, hardware, Plan(cycles, (1 << bits) // cycles, None), client
+            )
         if hardware.clocked:  # counting repeats most inputs from cycle to cycle, and never resets
             self.sample(name, hardware)
         return compared
 
-    def _search(self, name: str, hardware: Netlist, plan: Plan) -> int:
-        """Runs the plan in pieces that each take a moment. Only counts come back."""
+    def _search(self, name: str, hardware: Netlist, plan: Plan, client: Any = None) -> int:
         self.engine = engines.resolve(self._asked, self.reference, hardware)
-        program = engines.load(miter(self.design, self.reference, hardware, plan), self.engine)
-        wrong: list[Failure] = []
-        done, skipped, lanes = (
-            0,
-            0,
-            max((1 << 16 if self.engine != "python" else 64) // plan.cycles, 1),
+        netlist = miter(self.design, self.reference, hardware, plan)
+        most = min(plan.lanes, 1 << 63)
+        found = search(
+            netlist, plan, self._asked, lambda done: self.progress(name, done, most), client
         )
-        while done < plan.lanes and not (wrong and plan.seed is not None):
-            lanes = min(lanes, plan.lanes - done)
-            start = time.perf_counter()
-            for failure in program.run(plan.cycles, lanes, [], NO_RESET, done).failures:
-                if failure.requirement.attr.message == DIFFERS:
-                    wrong.append(failure)
-                else:
-                    skipped += failure.times
-            seconds = time.perf_counter() - start
-            warm, done = done > 0, done + lanes
-            self.progress(name, min(done, 1 << 63), min(plan.lanes, 1 << 63))
-            if seconds < 0.1 or not warm:
-                lanes *= 4
-            elif plan.seed is None:
-                _refuse_if_too_long(plan, lanes / seconds)
-        if wrong:
-            first = min(wrong, key=lambda failure: (failure.cycle, failure.lane))
-            self._explain(name, hardware, plan, first.lane, sum(f.times for f in wrong))
-        if skipped == plan.cycles * plan.lanes:
+        if found.first:
+            self._explain(name, hardware, plan, found.first[1], found.wrong)
+        if found.skipped == plan.cycles * plan.lanes:
             raise nothing_compared(self.reference.name)
-        return plan.cycles * plan.lanes - skipped
+        return plan.cycles * plan.lanes - found.skipped
 
     def _explain(self, name: str, hardware: Netlist, plan: Plan, lane: int, count: int) -> None:
         """Runs the failing lane again with its values stored, which raises the `Mismatch`."""
@@ -256,20 +241,4 @@ class Checker:
         raise LaunchError(
             f"{name} differed from the reference in lane {lane}, but not when that was run again",
             hint="a C model must be a pure function of its arguments",
-        )
-
-
-def _refuse_if_too_long(plan: Plan, lanes_a_second: float) -> None:
-    log_seconds = math.log10(plan.lanes) - math.log10(lanes_a_second)
-    if log_seconds > math.log10(LONGEST_RUN):
-        units = [("years", 365 * 86400), ("days", 86400), ("hours", 3600)]
-        unit, log = next(
-            (u, log_seconds - math.log10(s)) for u, s in units if log_seconds > math.log10(2 * s)
-        )
-        amount = f"{10**log:,.0f}" if log < 9 else f"10**{log:.0f}"
-        raise InputError(
-            f"2**{(plan.cycles * plan.lanes).bit_length() - 1} inputs are too many to try: "
-            f"that would take about {amount} {unit}",
-            hint="check a narrower design exhaustively, and this one on random vectors or by proof",
-            where=here(),
         )

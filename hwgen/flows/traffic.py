@@ -24,6 +24,7 @@ from hwgen.lang.ports import Port, declared_ports, streams_of
 from hwgen.lang.streams import Stream
 
 RESET_CYCLE = 41
+MOST_ITEMS = 1 << 15
 MOST_BYTES = 1 << 30
 PATIENCE = 2048
 """The cycles without any transfer after which a design has finished, or hangs."""
@@ -67,7 +68,12 @@ class Traffic:
         self.lanes = min(max(vectors // 256, 16), 32)
         self.items = min(max(-(-vectors // self.lanes), 16), 512)
         self.resets = False
+        self.outgoing = [stream for stream in self.streams if not stream.is_input]
         self.expected = self._settled(reference)
+        # A design may take a whole block of input before it answers.
+        while not self._count() and self.expected.holds[-1].any() and self.items < MOST_ITEMS:
+            self.lanes, self.items = max(self.lanes // 4, 4), self.items * 8
+            self.expected = self._settled(reference)
         # A memory keeps what it was given before a reset, and how much that is depends on timing.
         self.resets = True
         self.resets = not any(self._differences(self._settled(reference)))
@@ -87,22 +93,23 @@ class Traffic:
             trace = replace(trace, rows={**trace.rows, **outputs})
         for stream, lane, index in self._differences(trace):
             raise self._mismatch(trace, implementation, stream, lane, index)
-        outgoing = [stream for stream in self.streams if not stream.is_input]
-        moved = sum(int(self.expected.moved(stream).sum()) for stream in outgoing)
-        if not moved:
+        if not self._count():
             raise InputError(
                 f"nothing was compared: the reference of {hardware.name} gave no transfer "
                 "while its requirements held",
                 hint="test it with a bench of your own, through hwgen.testing",
             )
-        return moved
+        return self._count()
+
+    def _count(self) -> int:
+        return sum(int(self.expected.moved(stream).sum()) for stream in self.outgoing)
 
     def _differences(self, trace: Trace) -> Iterator[tuple[Port, int, int]]:
         """The stream, lane and number of each first transfer that is wrong, missing or extra."""
         # Where one of several inputs runs dry in mid-job, a design may hold back part of that job.
         dry = [trace.moved(s).sum(axis=0) == self.items for s in self.streams if s.is_input]
         cut_off = np.any(dry, axis=0) if len(dry) > 1 else np.zeros(self.lanes, bool)
-        for stream in (stream for stream in self.streams if not stream.is_input):
+        for stream in self.outgoing:
             pairs = zip(self.expected.transfers(stream), trace.transfers(stream))
             for lane, (expected, actual) in enumerate(pairs):
                 common = min(len(expected), len(actual))

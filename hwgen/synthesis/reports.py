@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from hwgen.compiler import compile_design
 from hwgen.errors import InputError, here
+from hwgen.ir import Netlist
 from hwgen.ir.collector import paused_collector
 from hwgen.passes.pipelining.clock import chip_of
 from hwgen.synthesis.measuring import Measurement, Placement, measure
@@ -17,7 +19,7 @@ from hwgen.synthesis.yosys import FLOWS, resources
 from hwgen.targets import FAMILIES, family_of
 from hwgen.targets.delays import GATE_LEVEL, REGISTER_LEVELS
 from hwgen.tools import programs
-from hwgen.verilog import emit, refuse_calls
+from hwgen.verilog import Verilog, emit, refuse_calls
 
 _FORMAT = 1
 _USUAL_MHZ = 100
@@ -80,12 +82,18 @@ def report(
     clock_mhz: float | None = None,
     part: str | None = None,
     place: bool = True,
-    _measure: Callable[..., Measurement] = measure,
 ) -> Report:
     """Synthesises the Verilog that `build` writes, and places and routes it where nextpnr can.
 
     Without `place`, the rate is an estimate. The tools' results are cached by content.
     """
+    job = prepare(design, target, clock_mhz, part, place)
+    return job.report(job.measure())
+
+
+def prepare(
+    design: Any, target: str, clock_mhz: float | None, part: str | None, place: bool
+) -> Job:
     family = family_of(target).name
     if not f"{target}.".startswith(f"{family}."):
         raise InputError(
@@ -103,42 +111,61 @@ def report(
             hint=f"only {' and '.join(PLACERS)} are placed",
             where=here(),
         )
-    version = programs.version("yosys")
+    programs.find("yosys")
     netlist = compile_design(design, target, clock_mhz)
     refuse_calls(netlist)
     with paused_collector():
         verilog = emit(netlist)
-    found = _measure(verilog, FLOWS[family].commands, placement)
-    chip = chip_of(target)
-    steps, delay, is_traced = trace(verilog, chip, found.starts, found.passes)
-    used = resources(family, found.cells)
-    notes = [_UNTIMED[family]] if placement and used["dsps"] else []
-    if placement:
-        fmax, method = found.mhz, f"placed and routed by nextpnr on the {placement.part}"
-    elif "gates" in used:
-        fmax, method = _from_levels(found)
-    else:
-        fmax, method = 1e6 / (delay + chip.delays.register), "from hwgen's table of delays"
-        externs = {
-            m.name for m in netlist.modules(models=False) if m.extern and m not in chip.blocks
-        }
-        notes += [f"the estimate leaves out the inside of {name}" for name in sorted(externs)]
-    return Report(
-        top=verilog.top.name,
-        target=target,
-        clock_mhz=clock_mhz,
-        latency=netlist.latency,
-        cells=found.cells,
-        fmax_mhz=fmax and round(fmax, 2),
-        estimated=placement is None,
-        method=method,
-        part=placement.part if placement else None,
-        critical_path=steps if fmax else (),
-        path_estimated=not is_traced,
-        notes=tuple(notes),
-        yosys=version,
-        **used,
-    )
+    return Job(netlist, verilog, target, clock_mhz, placement)
+
+
+class Job(NamedTuple):
+    """A design that is ready for the tools."""
+
+    netlist: Netlist
+    verilog: Verilog
+    target: str
+    clock_mhz: float | None
+    placement: Placement | None
+
+    def measure(self, call: Callable[..., Measurement] = operator.call) -> Measurement:
+        """The slow step, and the only one that may run in another thread."""
+        commands = FLOWS[family_of(self.target).name].commands
+        return measure(self.verilog, commands, self.placement, call)
+
+    def report(self, found: Measurement) -> Report:
+        netlist, verilog, target, clock_mhz, placement = self
+        family = family_of(target).name
+        chip = chip_of(target)
+        steps, delay, is_traced = trace(verilog, chip, found.starts, found.passes)
+        used = resources(family, found.cells)
+        notes = [_UNTIMED[family]] if placement and used["dsps"] else []
+        if placement:
+            fmax, method = found.mhz, f"placed and routed by nextpnr on the {placement.part}"
+        elif "gates" in used:
+            fmax, method = _from_levels(found)
+        else:
+            fmax, method = 1e6 / (delay + chip.delays.register), "from hwgen's table of delays"
+            externs = {
+                m.name for m in netlist.modules(models=False) if m.extern and m not in chip.blocks
+            }
+            notes += [f"the estimate leaves out the inside of {name}" for name in sorted(externs)]
+        return Report(
+            top=verilog.top.name,
+            target=target,
+            clock_mhz=clock_mhz,
+            latency=netlist.latency,
+            cells=found.cells,
+            fmax_mhz=fmax and round(fmax, 2),
+            estimated=placement is None,
+            method=method,
+            part=placement.part if placement else None,
+            critical_path=steps if fmax else (),
+            path_estimated=not is_traced,
+            notes=tuple(notes),
+            yosys=programs.version("yosys"),
+            **used,
+        )
 
 
 def _from_levels(found: Measurement) -> tuple[float, str]:

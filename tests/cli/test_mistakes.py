@@ -129,3 +129,4 @@ def test_a_mistake_on_the_command_line(cli, arguments, expected):
     status, printed = cli("show", *arguments)
     assert status == 2
     assert expected in printed
+    assert not re.match(r"(?!designs/)\S+:\d+: ", printed), "a line that is not the user's"

@@ -8,10 +8,11 @@ from typing import Annotated
 
 import typer
 
-from hwgen.cli.app import Engine, File, Json, Parameters, Seed, Uses, app
+from hwgen.cli.app import Engine, File, Json, Parameters, Seed, Top, Uses, app
+from hwgen.cli.options import Scheduler
 from hwgen.cli.progress import progress_bar
 from hwgen.flows import checking
-from hwgen.flows.loading import load_design
+from hwgen.flows.loading import load_design, with_top
 
 
 @app.command()
@@ -30,12 +31,14 @@ def check(
     ] = None,
     seed: Seed = 0,
     engine: Engine = "auto",
+    scheduler: Scheduler = None,
+    top: Top = None,
     parameters: Parameters = None,
     uses: Uses = None,
     as_json: Json = False,
 ) -> None:
     """Compare every implementation with the reference."""
-    design = load_design(file, parameters, uses)
+    design = load_design(with_top(file, top), parameters, uses)
     with progress_bar() as progress:
         result = checking.check(
             design,
@@ -44,6 +47,7 @@ def check(
             prove=prove,
             cycles=cycles,
             timeout=timeout,
+            scheduler=scheduler,
             seed=seed,
             engine=engine,
             progress=progress,

@@ -2,48 +2,46 @@
 
 from __future__ import annotations
 
-import json as json_module
+import json
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
-from hwgen.cli.app import Clock, File, Json, Parameters, Uses, app
-from hwgen.flows.loading import load_design
+from hwgen.cli.app import Clock, File, Json, Parameters, Top, Uses, app
+from hwgen.cli.options import Chip, ChoicesFile, Part, Place
+from hwgen.flows.choices import settle
+from hwgen.flows.loading import with_top
 from hwgen.passes.pipelining import SlowPath
 
 if TYPE_CHECKING:
     from hwgen.synthesis import Report
 
-Chip = Annotated[str, typer.Option(metavar="T", help="fpga.ecp5, fpga.ice40, fpga.xc7 or asic.")]
-Part = Annotated[
-    str | None,
-    typer.Option(metavar="P", help="ECP5: 25k, 45k or 85k, with -7 or -8. iCE40: up5k or hx8k."),
-]
-Place = Annotated[bool, typer.Option(help="Place and route, or else estimate the clock rate.")]
-
 
 @app.command()
 def report(
     file: File,
-    target: Chip = "fpga.ecp5",
+    target: Chip = None,
     clock: Clock = None,
     part: Part = None,
     place: Place = True,
+    choices: ChoicesFile = None,
+    top: Top = None,
     parameters: Parameters = None,
-    use: Uses = None,
-    json: Json = False,
+    uses: Uses = None,
+    as_json: Json = False,
 ) -> None:
     """Measure area with Yosys and the clock rate with nextpnr. Exits with 1 on a missed clock."""
     from hwgen import synthesis
 
-    design = load_design(file, parameters, use)
+    chosen = settle(choices, target, clock, parameters, uses, "fpga.ecp5")
+    design, target, clock = chosen.design(with_top(file, top)), chosen.target, chosen.clock_mhz
     try:
         found = synthesis.report(design, target=target, clock_mhz=clock, part=part, place=place)
     except SlowPath as missed:
         print(missed, file=sys.stderr)
         raise typer.Exit(1) from None
-    print(json_module.dumps(found.as_json(), indent=2) if json else _text(found))
+    print(json.dumps(found.as_json(), indent=2) if as_json else _text(found))
     raise typer.Exit(0 if found.met else 1)
 
 

@@ -5,22 +5,23 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from hwgen.cli.app import Clock, File, Json, Parameters, Target, Uses, app
-from hwgen.flows.loading import load_design
+from hwgen.cli.app import Clock, File, Json, Parameters, Target, Top, Uses, app
+from hwgen.flows.loading import load_design, with_top
 from hwgen.flows.outline import outline
 
 
 @app.command()
 def show(
     file: File,
-    target: Target = "generic",
+    target: Target = None,
     clock: Clock = None,
+    top: Top = None,
     parameters: Parameters = None,
     uses: Uses = None,
     as_json: Json = False,
 ) -> None:
     """List a design's parameters, ports, implementations, and hierarchy with latencies."""
-    found = outline(load_design(file, parameters, uses), target, clock)
+    found = outline(load_design(with_top(file, top), parameters, uses), target or "generic", clock)
     if as_json:
         print(json.dumps(found, indent=2))
         return
@@ -34,7 +35,7 @@ def show(
             for body in found["implementations"]
         ],
     )
-    _section(f"hierarchy for {target}", _tree(found["hierarchy"]))
+    _section(f"hierarchy for {found['target']}", _tree(found["hierarchy"]))
 
 
 def _unless(applies: bool) -> str:

@@ -10,10 +10,24 @@ from typing import Annotated
 
 import typer
 
-from hwgen.cli.app import Clock, Engine, File, Json, Parameters, Seed, Target, Uses, Vectors, app
+from hwgen.cli.app import (
+    Clock,
+    Engine,
+    File,
+    Json,
+    Parameters,
+    Seed,
+    Target,
+    Top,
+    Uses,
+    Vectors,
+    app,
+)
+from hwgen.cli.options import ChoicesFile
 from hwgen.cli.progress import progress_bar
 from hwgen.flows.build import default_directory
-from hwgen.flows.loading import load_design
+from hwgen.flows.choices import settle
+from hwgen.flows.loading import with_top
 from hwgen.flows.vectors import read_expected
 from hwgen.lang.elaborate import interface
 from hwgen.testing.simulation import VECTORS, simulate
@@ -22,7 +36,7 @@ from hwgen.testing.simulation import VECTORS, simulate
 @app.command()
 def test(
     file: File,
-    target: Target = "generic",
+    target: Target = None,
     simulator: Annotated[str, typer.Option(metavar="S", help="verilator or icarus.")] = "verilator",
     engine: Engine = "auto",
     vectors: Vectors = VECTORS,
@@ -35,12 +49,15 @@ def test(
         typer.Option(metavar="OUTPUTS", help="Replay the vectors that `hwgen run` wrote."),
     ] = None,
     clock: Clock = None,
+    choices: ChoicesFile = None,
+    top: Top = None,
     parameters: Parameters = None,
     uses: Uses = None,
     as_json: Json = False,
 ) -> None:
     """Simulate the Verilog under cocotb, and compare it with the reference."""
-    design = load_design(file, parameters, uses)
+    chosen = settle(choices, target, clock, parameters, uses)
+    design, target, clock = chosen.design(with_top(file, top)), chosen.target, chosen.clock_mhz
     name = interface(design).name
     vcd = default_directory(name, target) / f"{name}.vcd" if waves else None
     try:

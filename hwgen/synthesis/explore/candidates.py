@@ -1,0 +1,103 @@
+"""The ways in which a design can be built."""
+
+from __future__ import annotations
+
+import ast
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice, product
+from typing import Any
+
+from hwgen.compiler.choice import matching
+from hwgen.compiler.hierarchy import Compilation
+from hwgen.errors import DesignError, InputError
+from hwgen.flows.choices import Choices
+from hwgen.flows.loading import with_choices
+from hwgen.lang.modules import REFERENCE, declaration, held
+
+MOST_CANDIDATES = 1000
+
+
+def sweep_values(name: str, text: str) -> list[str]:
+    """From `8,12,16` or `range(8, 17, 4)` to the text of each value."""
+    try:
+        match ast.parse(text, mode="eval").body:
+            case ast.Tuple(elts=items) | ast.List(elts=items):
+                values = [ast.unparse(item) for item in items]
+            case ast.Call(func=ast.Name(id="range"), args=args):
+                values = list(map(str, range(*map(ast.literal_eval, args))[: MOST_CANDIDATES + 1]))
+            case _:
+                values = [text]
+    except (SyntaxError, ValueError, TypeError):
+        values = []
+    if not values:
+        raise InputError(
+            f"--sweep {name}={text} gives no values",
+            hint=f"write {name}=8,12,16 or {name}=range(8,17,4)",
+        )
+    return values
+
+
+def candidates(
+    load: Callable[[Mapping[str, str]], Any],
+    fixed: Choices,
+    sweeps: Mapping[str, Sequence[str]],
+    clocks: Sequence[float | None],
+) -> list[tuple[Choices, Any]]:
+    """Each with its design. `load` makes a design from the texts of its parameters."""
+
+    def each() -> Iterator[tuple[Choices, Any]]:
+        for values in product(*sweeps.values()):
+            parameters = {**fixed.parameters, **dict(zip(sweeps, values))}
+            design = load(parameters)
+            for uses, clock in product(_uses(design, fixed), clocks):
+                yield Choices(fixed.target, clock, parameters, uses), with_choices(design, uses)
+
+    if math.prod(map(len, [clocks, *sweeps.values()])) > MOST_CANDIDATES:
+        raise _too_many()
+    found = list(islice(each(), MOST_CANDIDATES + 1))
+    if len(found) > MOST_CANDIDATES:
+        raise _too_many()
+    return found
+
+
+def _uses(design: Any, fixed: Choices) -> list[dict[str, str]]:
+    """Every choice of implementations. Which modules there are depends on the choices so far."""
+    complete, pending = [], [dict(fixed.use)]
+    while pending:
+        if len(complete) + len(pending) > MOST_CANDIDATES:
+            raise _too_many()
+        uses = pending.pop()
+        options = _open_choices(with_choices(design, uses), fixed.target, uses)
+        if module := next(iter(options), None):
+            pending += [{**uses, module: name} for name in reversed(options[module])]
+        else:
+            complete.append(uses)
+    return complete
+
+
+def _open_choices(design: Any, target: str, made: Mapping[str, str]) -> dict[str, list[str]]:
+    """The implementations of each module that has any and is not yet held, outermost first."""
+    met = [design]
+    if held(design) or not matching(design, target):
+        compilation = Compilation(design, target)
+        try:
+            compilation.hardware()
+            met = compilation.met()[::-1]
+        except DesignError:  # this candidate then fails, alone, when it is measured
+            return {}
+    options: dict[str, list[str]] = {}
+    for inner in met:
+        module = type(inner).__name__
+        if not (held(inner) or module in made or declaration(inner).extern):
+            for body in matching(inner, target):
+                names = options.setdefault(module, [REFERENCE])
+                names += [body.name] * (body.name not in names)
+    return options
+
+
+def _too_many() -> InputError:
+    return InputError(
+        f"there are over {MOST_CANDIDATES:,} candidates, which is the limit",
+        hint="hold some modules with --use, or try fewer clocks and parameters",
+    )

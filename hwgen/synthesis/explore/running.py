@@ -1,0 +1,83 @@
+"""Checking candidates here, while the tools measure several at a time."""
+
+from __future__ import annotations
+
+import operator
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import cache, partial
+from typing import Any
+
+from hwgen.errors import HwgenError, Mismatch
+from hwgen.flows.checking import Checker, Progress
+from hwgen.flows.choices import Choices
+from hwgen.lang.modules import released
+from hwgen.synthesis.explore.points import Point
+from hwgen.synthesis.measuring import Measurement
+from hwgen.synthesis.reports import Job, prepare
+from hwgen.tools import cluster
+
+
+def measure_all(
+    candidates: Sequence[tuple[Choices, Any]],
+    *,
+    vectors: int,
+    part: str | None,
+    place: bool,
+    client: Any,
+    progress: Progress,
+) -> list[Point]:
+    """One candidate's failure loses no other's result. The tools' results are cached here."""
+    call = partial(_on_cluster, client) if client else operator.call
+    at_once = cluster.threads(client) if client else len(os.sched_getaffinity(0))
+    checker = cache(lambda design: Checker(design, vectors, 0, "auto"))
+    points: dict[int, Point] = {}
+    running: dict[Future[Measurement], tuple[int, Job]] = {}
+
+    def collect(leave: int) -> None:
+        while len(running) > leave:
+            progress("exploring", len(points), len(candidates))
+            for finished in wait(running, return_when=FIRST_COMPLETED).done:
+                index, job = running.pop(finished)
+                try:
+                    points[index] = Point(
+                        candidates[index][0], "measured", job.report(finished.result())
+                    )
+                except HwgenError as error:
+                    points[index] = _failure(candidates[index][0], error)
+
+    for index, (choices, design) in enumerate(candidates):
+        try:
+            job = prepare(design, choices.target, choices.clock_mhz, part, place)
+            checker(released(design)).sample(choices.describe(), job.netlist)
+        except HwgenError as error:
+            points[index] = _failure(choices, error)
+            continue
+        collect(leave=at_once - 1)
+        running[_in_background(partial(job.measure, call))] = index, job
+    collect(leave=0)
+    return [points[index] for index in sorted(points)]
+
+
+def _failure(choices: Choices, error: HwgenError) -> Point:
+    return Point(choices, "mismatch" if isinstance(error, Mismatch) else "failed", cause=str(error))
+
+
+def _on_cluster(client: Any, *task: Any) -> Any:
+    return client.submit(*task, pure=False).result()
+
+
+def _in_background(work: Callable[[], Measurement]) -> Future[Measurement]:
+    """Not on an executor, whose threads would make Ctrl-C wait for the tools to finish."""
+    future: Future[Measurement] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
