@@ -13,6 +13,7 @@ from hwgen.engines.cpu.abi import ENTRY, Job
 from hwgen.engines.cpu.accesses import Access, narrow_indices
 from hwgen.engines.cpu.frame import frame
 from hwgen.engines.cpu.layout import GROUP, Layout
+from hwgen.engines.cpu.muxes import merge_selects
 from hwgen.engines.cpu.ports import widen
 from hwgen.engines.cpu.schedule import Kind, schedule
 from hwgen.engines.cpu.segments import Context, segment_function
@@ -26,9 +27,11 @@ if TYPE_CHECKING:
     from hwgen.foreign import HostCode
 
 _SHORT_TILE = 64
+_SLICED_TILE = 256
 _LARGEST_TILE = 1024
 _FIRST_CACHE = 24 << 10
 _SECOND_CACHE = 256 << 10
+_LAST_CACHE = 4 << 20
 """How much of a small processor's caches a tile may take."""
 
 
@@ -57,7 +60,7 @@ class Kernel:
         self._inputs = len(netlist.inputs) + 1
         self._row_sizes = [*(p.size for p in netlist.inputs), 1, *(p.size for p in netlist.outputs)]
         if not scalar:
-            circuit = narrow_indices(slice_words(widen(circuit, self._row_sizes)))
+            circuit = narrow_indices(slice_words(merge_selects(widen(circuit, self._row_sizes))))
         self.circuit = circuit
         self.pace = 1.0
         """The seconds that a lane's cycle took in the last run, or at first a pessimistic guess."""
@@ -71,11 +74,13 @@ class Kernel:
         memories = sum(m.rows * m.bits // 8 for m in self.circuit.memories)
         whole = self.workspace_size // self.tile
         sliced = sum(len(s.words) for s in self._segments if s.kind is Kind.SLICED)
-        least = self.processor.vector_bits if 4 * sliced > len(self.circuit.words) else _SHORT_TILE
+        least = _SLICED_TILE if 4 * sliced > len(self.circuit.words) else _SHORT_TILE
         tile = _LARGEST_TILE
         while tile > least and (whole - memories) * tile > _FIRST_CACHE:
             tile //= 2
-        while tile > _SHORT_TILE and whole * tile > _SECOND_CACHE:
+        while tile > least and whole * tile > _SECOND_CACHE:
+            tile //= 2
+        while tile > GROUP and whole * tile > _LAST_CACHE:
             tile //= 2
         return tile
 

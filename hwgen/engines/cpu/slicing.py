@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 
+from hwgen.engines.cpu.cuts import ALWAYS, Choice
 from hwgen.engines.llvm.circuit import Circuit, Register, rebuild
 from hwgen.engines.llvm.words import Word, Words, ones
 from hwgen.ir.expansions import tree
@@ -18,8 +19,10 @@ _GATE = 2
 """With its share of loads and stores."""
 _BIT_IN, _BIT_OUT = 24, 48
 _MOST_GATES = 10
-"""For each word that they replace, so that the time to compile stays in step with size."""
+"""For each word of the circuit, so that the time to compile stays in step with size."""
 
+_LARGEST_PIECE = 4000
+"""Likewise: a minimum cut takes more than linear time."""
 _BITWISE = ("and", "or", "xor")
 _SHIFTS = ("shl", "lshr", "ashr")
 _CASTS = ("zext", "sext", "trunc", "copy")
@@ -28,17 +31,16 @@ _TESTS = ("eq", "ult", "slt", "parity")
 
 def slice_words(circuit: Circuit) -> Circuit:
     analysis = _Analysis(circuit)
-    chosen: set[int] = set()
-    # First whole pieces of logic, and then within the rest those words that gain the most.
-    for most in (2, 0.5):
+    most = _MOST_GATES * len(circuit.words) + 2000
+    for widest in (64, 8):
         able = {
             index
             for index, (gates, cost) in analysis.costs.items()
-            if _GATE * gates <= most * cost and index not in chosen
+            if _GATE * gates <= 2 * cost and gates <= 3 * widest
         }
-        for piece in analysis.pieces(able):
-            if analysis.gains(piece):
-                chosen |= piece
+        chosen = {index for piece in analysis.pieces(able) for index in analysis.choose(piece)}
+        if sum(analysis.costs[index][0] for index in chosen) <= most:
+            break
     return _Slicer(analysis, chosen).circuit() if chosen else circuit
 
 
@@ -80,8 +82,10 @@ class _Analysis:
                 self.needed[arg] |= mask
             size = max([word.bits, *[words[arg].bits for arg in word.args]])
             if size > 1 and (gates := self._gates(index)) is not None:
-                weight = 3 if word.bits == 1 or word.op == "select" else 1
-                self.costs[index] = gates, size * weight * (4 if word.op == "parity" else 1)
+                on_bit = word.bits == 1 or any(words[arg].bits == 1 for arg in word.args)
+                weight = 12 if word.op == "parity" else 3 if on_bit else 1
+                # Bytes seldom fill a register, as the loop's length must suit its wider words too.
+                self.costs[index] = gates, max(size, 12) * weight
 
     def amount(self, word: Word) -> int | None:
         """Of a shift by a constant."""
@@ -151,7 +155,6 @@ class _Analysis:
 
     def pieces(self, able: set[int]) -> Iterator[set[int]]:
         """Groups that are joined by words of several bits. It empties `able`."""
-        able -= {index for index, twin in self.twins.items() if twin not in able}
         for first in sorted(able):
             if first not in able:
                 continue
@@ -166,7 +169,9 @@ class _Analysis:
                 found = able.intersection(near)
                 able -= found
                 piece += found
-            yield set(piece)
+            piece.sort()
+            for start in range(0, len(piece), _LARGEST_PIECE):
+                yield set(piece[start : start + _LARGEST_PIECE])
 
     def entering(self, piece: Iterable[int]) -> dict[int, int]:
         """The bits that some words need of each of their arguments."""
@@ -176,21 +181,43 @@ class _Analysis:
                 masks[arg] = masks.get(arg, 0) | mask & self.possible[arg]
         return masks
 
-    def gains(self, piece: set[int]) -> bool:
-        gates, before = map(sum, zip(*[self.costs[index] for index in piece]))
-        after = _GATE * gates
-        if after >= before or gates > _MOST_GATES * len(piece) + 1000:
-            return False
-        for index, mask in self.entering(piece).items():
-            if index not in piece and self.is_wide(index):
-                size = self.words[index].bits
-                for count in map(int.bit_count, _bytes(mask)):
-                    after += min(3 * size * count, 2 * size + _BIT_IN * count)
+    def choose(self, piece: set[int]) -> set[int]:
+        """The words of a piece that are best sliced."""
+        choice, wanted = Choice(), self.entering(piece)
         for index in piece:
-            if self.is_wide(index) and not piece.issuperset(self.users[index]):
+            gates, cost = self.costs[index]
+            choice.gains[index] += cost - _GATE * gates
+            if index in self.twins:
+                choice.charge(index, self.twins[index], ALWAYS)
+            for arg, mask in zip(self.words[index].args, self.demands(index)):
+                if self.is_wide(arg):
+                    mask &= self.possible[arg]
+                    if (arg, mask) not in choice.gains:
+                        choice.gains[arg, mask] = 0
+                        choice.charge((arg, mask), arg, self._splitting(arg, mask, wanted[arg]))
+                    choice.charge(index, (arg, mask), ALWAYS)
+            if self.is_wide(index):
                 mask, size = self.needed[index], self.words[index].bits
-                after += _BIT_OUT * mask.bit_count() + 3 * (size - 8) * len(_bytes(mask))
-        return bool(after < 0.9 * before)
+                joining = _BIT_OUT * mask.bit_count() + 3 * (size - 8) * len(_bytes(mask))
+                if not piece.issuperset(self.users[index]):
+                    choice.gains[index] -= joining
+                    continue
+                choice.charge(index, (index,), joining)
+                for user in self.users[index]:
+                    choice.charge((index,), user, ALWAYS)
+        for outside in {*wanted, *[self.twins.get(index, index) for index in piece]} - piece:
+            choice.gains[outside] = -ALWAYS
+        return piece.intersection(choice.best())
+
+    def _splitting(self, index: int, mask: int, wanted: int) -> int:
+        """The cost of some bits of a word, where all those `wanted` share that of their byte."""
+        size = self.words[index].bits
+        pairs = zip(mask.to_bytes(8, "little"), wanted.to_bytes(8, "little"))
+        return sum(
+            some.bit_count() * min(3 * size, _BIT_IN + 2 * size // whole.bit_count())
+            for some, whole in pairs
+            if some
+        )
 
 
 class _Slicer:
