@@ -6,7 +6,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import singledispatch
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self, overload
 
 from hwgen.errors import DesignError
 from hwgen.lang.rounding import Rounding
@@ -37,10 +37,18 @@ class Type(ABC):
     def const(self, value: Any) -> Signal:
         """A constant of this type. The value must be exact."""
 
+    @overload
+    def wrap(self, value: Signal | Sequence[Signal], *, rounding: Rounding = ...) -> Signal: ...
+    @overload
+    def wrap(self, value: object, *, rounding: Rounding = ...) -> Any: ...
     def wrap(self, value: Any, *, rounding: Rounding = Rounding.FLOOR) -> Any:
         """Keeps the low bits of a signal, a number, or each element of an array."""
         return self._resize(value, False, rounding)
 
+    @overload
+    def saturate(self, value: Signal | Sequence[Signal], *, rounding: Rounding = ...) -> Signal: ...
+    @overload
+    def saturate(self, value: object, *, rounding: Rounding = ...) -> Any: ...
     def saturate(self, value: Any, *, rounding: Rounding = Rounding.FLOOR) -> Any:
         """Clamps a signal, a number, or each element of an array."""
         return self._resize(value, True, rounding)

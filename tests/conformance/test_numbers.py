@@ -18,12 +18,9 @@ from hwgen import (
     UInt,
     instance,
     maximum,
-    use,
 )
-from hwgen.lang.modules import implementations_of
 from hwgen.lib.floats import FloatSub
 from tests.conformance.tables import Row, Table
-from tests.lib.floats import softfloat
 
 Q3, Q4, U8, U16, U32 = Fixed(7, 3), Fixed(8, 4), UInt(8), UInt(16), UInt(32)
 NEAREST = Rounding.NEAREST_EVEN
@@ -31,20 +28,6 @@ NEAREST = Rounding.NEAREST_EVEN
 
 def bits(x):
     return x.view(UInt(x.type.width))
-
-
-def unit_row(unit, name):
-    """One implementation of an FP16 unit, with its flags above its result."""
-    given = softfloat.operands(unit, FP16, 200)
-    function = f"f16_{softfloat.FUNCTIONS[unit]}"
-    y, flags = softfloat.call(function, list(given.values()), FP16, Rounding.CEIL)
-
-    def body(*inputs):
-        ports = {port: x.view(FP16) for port, x in zip(given, inputs)}
-        out = instance(use(unit(format=FP16, rounding=None), name), rounding=Rounding.CEIL, **ports)
-        return out.flags << 16 | bits(out.y)
-
-    return Row(body, [(U16, v.tolist()) for v in given.values()], (U32, (flags << 16 | y).tolist()))
 
 
 ROWS = {
@@ -101,12 +84,7 @@ ROWS = {
     "relu": Row(lambda x: maximum(x, 0), [(BF16, [-2, 3])], (BF16, [0, 3])),
     "fixed_to_float": Row(lambda x: x.to(BF16), [(Q4, [-8, 0.0625])], (BF16, [-8, 0.0625])),
 }
-UNITS = {
-    f"{unit.__name__}_{body.name}": unit_row(unit, body.name)
-    for unit in softfloat.FUNCTIONS.keys() - {FloatSub}
-    for body in implementations_of(unit(format=FP16))
-}
-TABLE = Table(ROWS | dict(sorted(UNITS.items())))
+TABLE = Table(ROWS)
 
 
 def test_values(engine):

@@ -19,7 +19,7 @@ Poly().x.wrapp
 @pytest.mark.parametrize(
     "checker",
     [
-        ["mypy", "--strict", "--no-warn-return-any", "--explicit-package-bases"],
+        ["mypy", "--strict", "--explicit-package-bases"],
         ["pyright", "--pythonpath", sys.executable],
     ],
     ids=["mypy", "pyright"],
