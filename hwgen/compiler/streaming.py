@@ -11,10 +11,8 @@ from hwgen.ir import Netlist
 from hwgen.lang import (
     Input,
     Output,
-    Reg,
     Struct,
     Type,
-    UInt,
     Wire,
     delay,
     instance,
@@ -25,7 +23,7 @@ from hwgen.lang.modules import REFERENCE, Implementation, declaration
 from hwgen.lang.ports import ports_of, streams_of
 from hwgen.lang.ready_made import ready_made
 from hwgen.lang.streams import Stream
-from hwgen.lib.streams import Fifo
+from hwgen.lib.streams import Fifo, tally
 
 
 def _fields(design: Any, inputs: bool) -> dict[str, Type]:
@@ -56,10 +54,9 @@ class Streamed:
         """The compiler supplies the core, since the wrapper depends on its latency."""
         inputs, outputs = _fields(self.design, True), _fields(self.design, False)
         depth = core.latency + 3  # the queue takes up to two cycles, and its room one to return
-        room = Reg(UInt(depth.bit_length()), init=depth)
-        self.s_axis.ready.drive(room != 0)
-        taken = (self.s_axis.valid & (room != 0)).named("taken")
-        room.drive((room - taken + (self.m_axis.valid & self.m_axis.ready)).wrap(room.type))
+        taken = (self.s_axis.valid & self.s_axis.ready).named("taken")
+        _, room = tally(depth, taken, self.m_axis.valid & self.m_axis.ready)
+        self.s_axis.ready.drive(room)
 
         data = self.s_axis.data
         values = {name: data if len(inputs) == 1 else data[name] for name in inputs}

@@ -14,6 +14,7 @@ from hwgen.lang import (
     Struct,
     Type,
     UInt,
+    Wire,
     delay,
     implementation,
     module,
@@ -21,6 +22,21 @@ from hwgen.lang import (
     reference,
     when,
 )
+
+
+def tally(most: int, up: Signal, down: Signal) -> tuple[Signal, Signal]:
+    """Counts from 0 to `most`. Gives whether the count is above 0, and whether it is below `most`.
+
+    Both are registers, and no adder waits for `up` or `down`, since they depend on these.
+    """
+    count = Reg(UInt(most.bit_length()))
+    some = Reg(Bit)
+    room = Reg(Bit, init=1)
+    with when(up != down):
+        count.drive(mux(up, count + 1, count - 1).wrap(count.type))
+        some.drive(up | (count != 1))
+        room.drive(down | (count != most - 1))
+    return some, room
 
 
 class _Buffer:
@@ -103,12 +119,12 @@ class Fifo(_Buffer):
         """Stores what comes in. Gives the oldest word, and whether there is one."""
         word = self.incoming()
         words = Memory(word.type, self.depth)
-        count = Reg(UInt(self.depth.bit_length()))
-        stored, room = count != 0, count != self.depth
-        push, pop = self.s_axis.valid & room, taken & stored
-
+        push = (self.s_axis.valid & self.s_axis.ready).named("push")
+        pop = Wire(Bit)
+        stored, room = tally(self.depth, push, pop)
+        pop.drive(taken & stored)
         self.s_axis.ready.drive(room)
-        count.drive((count + push - pop).wrap(count.type))
+
         tail = self.pointer(push).named("tail")
         with when(push):
             words.write(tail, word)

@@ -93,7 +93,6 @@ def _text(found: Exploration, written: list[Path]) -> str:
         for row in table
     ]
     if found.goal:
-        lines.append(
-            f"\nFor {found.goal}: {found.best.choices.describe() if found.best else 'none is that fast'}"
-        )
+        best = found.best.choices.describe() if found.best else "none is that fast"
+        lines.append(f"\nFor {found.goal}: {best}")
     return "\n".join([*lines, "", *(f"wrote {path}" for path in written)])

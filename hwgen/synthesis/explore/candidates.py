@@ -63,7 +63,8 @@ def candidates(
 
 def _uses(design: Any, fixed: Choices) -> list[dict[str, str]]:
     """Every choice of implementations. Which modules there are depends on the choices so far."""
-    complete, pending = [], [dict(fixed.use)]
+    complete: list[dict[str, str]] = []
+    pending = [dict(fixed.use)]
     while pending:
         if len(complete) + len(pending) > MOST_CANDIDATES:
             raise _too_many()
