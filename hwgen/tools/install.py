@@ -37,6 +37,11 @@ async def _fetch(specs: list[str], folder: Path, progress: bool) -> None:
 def install(progress: bool = False) -> list[str]:
     """Installs the missing programs, and returns their names."""
     folder = prefix()
+    if any(letter.isspace() for letter in str(folder)):
+        raise ToolError(
+            f"conda-forge's Verilator and GCC do not run from a path with a space, as {folder} has",
+            hint="set HWGEN_TOOLS to a folder without one",
+        )
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from hwgen.errors import DesignError
@@ -19,6 +20,7 @@ _LINT_WAIVERS = "".join(
     f"/* verilator lint_off {rule} */ // {why}\n"
     for rule, why in {
         "UNUSEDSIGNAL": "not every bit of a value is needed",
+        "PINCONNECTEMPTY": "nor every output of an instance",
         "PROCASSINIT": "registers have power-up values",
         "VARHIDDEN": "names are the designer's",
         "SYMRSVDWORD": "even those that C++ reserves",
@@ -42,11 +44,13 @@ class Verilog:
     """The externs that cannot be simulated, and why."""
 
 
-def emit(netlist: Netlist, rewrite: circt.Rewrite | None = None) -> Verilog:
-    """`rewrite` may edit the CIRCT module before it is lowered."""
+def emit(
+    netlist: Netlist, rewrite: circt.Rewrite | None = None, taken: Iterable[str] = ()
+) -> Verilog:
+    """`rewrite` may edit the CIRCT module before it is lowered. No module gets a `taken` name."""
     top = _wrap(netlist) if netlist.extern else netlist
     supplied = SuppliedFiles(top)
-    design = _Design(top, supplied.modules)
+    design = _Design(top, supplied.modules, taken)
     module, mlir = design.lower(top, design.top_name)
     mlir, generated = design.export(mlir, rewrite)
     if f"{module.name}.sv" not in generated:
@@ -93,11 +97,12 @@ def _header(netlist: Netlist) -> str:
 class _Design:
     """The modules made so far, and the names that they have taken."""
 
-    def __init__(self, top: Netlist, supplied: set[str]) -> None:
+    def __init__(self, top: Netlist, supplied: set[str], taken: Iterable[str]) -> None:
         netlists = list(top.modules())
         self.supplied = supplied
         self.foreign = supplied | {netlist.name for netlist in netlists if netlist.extern}
         self.names = Namespace((spelling(netlist.name) for netlist in netlists), fold_case=True)
+        self.names.reserve(*taken)
         self.top_name = self._name(top.name)
         self.modules: list[Module] = []
         self.obstacles: dict[Module, DesignError] = {}

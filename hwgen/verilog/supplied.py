@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,7 +12,7 @@ from hwgen.ir import Extern, Netlist
 from hwgen.verilog.modules import Module
 from hwgen.verilog.names import Namespace
 
-_COMPILED = (".v", ".sv")
+COMPILED = (".v", ".sv")
 """Other files, such as headers and memory images, are copied but not listed."""
 _MODULE = re.compile(rb"^\s*module\s+(\w+)", re.MULTILINE)
 _INCLUDE = re.compile(rb'`include\s+"([^"\n]+)"')
@@ -21,6 +22,18 @@ def definitions(extern: Extern) -> str:
     return "".join(f"`define {name} {text}\n" for name, text in extern.defines)
 
 
+def name_in_build(name: str) -> str:
+    """A file that the Verilog names by a path that leads out of its folder moves into it."""
+    path = Path(name)
+    return path.name if path.is_absolute() or ".." in path.parts else name
+
+
+def _relocated(text: bytes, extern: Extern) -> bytes:
+    for name, _ in extern.opened:
+        text = text.replace(os.fsencode(f'"{name}"'), os.fsencode(f'"{name_in_build(name)}"'))
+    return text
+
+
 class SuppliedFiles:
     def __init__(self, top: Netlist) -> None:
         self._texts: dict[Path, bytes] = {}
@@ -28,8 +41,10 @@ class SuppliedFiles:
         self._stems = Namespace(fold_case=True)
         self.copies: dict[str, bytes] = {}
         """The files copied so far, by their names in the build."""
+        self._definitions: dict[str, object] = {}
         for netlist in top.modules():
-            for path in netlist.extern.files if netlist.extern else ():
+            extern = netlist.extern or Extern()
+            for path in (*extern.files, *dict(extern.opened).values()):
                 try:
                     self._texts[path] = self._texts.get(path) or path.read_bytes()
                 except OSError as error:
@@ -43,16 +58,43 @@ class SuppliedFiles:
         self._stems.reserve(*(Path(name).stem for name in taken))
         compiled = []
         for netlist in (module.netlist for module in modules):
-            for path in netlist.extern.files if netlist.extern else ():
-                text = self._texts[path]
-                if path.suffix not in _COMPILED:
-                    self._keep_name(path.name, text, netlist)
-                elif text not in self._copied:
-                    self._copied.add(text)
-                    compiled.append(self._stems.claim(path.stem) + path.suffix)
-                    self.copies[compiled[-1]] = text
-                self._copy_includes(path.parent, text, netlist)
+            extern = netlist.extern or Extern()
+            for name, path in extern.opened:
+                text = _relocated(self._texts[path], extern)
+                self._keep_name(name_in_build(name), text, netlist)
+            for path, text in self._sources(netlist, extern):
+                compiled.append(self._stems.claim(path.stem) + path.suffix)
+                self.copies[compiled[-1]] = text
         return compiled
+
+    def _sources(self, netlist: Netlist, extern: Extern) -> list[tuple[Path, bytes]]:
+        """An extern's files that are not compiled yet, with its macros set around them."""
+        sources = []
+        for path in extern.files:
+            text = _relocated(self._texts[path], extern)
+            if netlist.name.encode() in _MODULE.findall(text):
+                self._define_once(netlist, (text, sorted(extern.defines)))
+            if path.suffix not in COMPILED:
+                self._keep_name(path.name, text, netlist)
+            elif text not in self._copied:
+                self._copied.add(text)
+                sources.append((path, text))
+            if not extern.opened:
+                self._copy_includes(path.parent, text, netlist)
+        if sources and extern.defines:
+            start = _relocated(definitions(extern).encode(), extern)
+            end = "".join(f"`undef {name}\n" for name, _ in extern.defines).encode()
+            sources.insert(0, (Path(f"{netlist.name}_defines.sv"), start))
+            sources.append((Path(f"{netlist.name}_undefines.sv"), end))
+        return sources
+
+    def _define_once(self, netlist: Netlist, definition: object) -> None:
+        if self._definitions.setdefault(netlist.name, definition) != definition:
+            raise DesignError(
+                f"the design has two modules named {netlist.name}, with different text or macros",
+                hint="rename one, or make the difference a parameter",
+                where=netlist.where,
+            )
 
     def _keep_name(self, name: str, text: bytes, netlist: Netlist) -> None:
         if self.copies.setdefault(name, text) != text:

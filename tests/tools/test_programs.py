@@ -94,3 +94,9 @@ def test_a_program_of_another_thread_ends_with_the_process(tmp_path):
     """
     programs.run([sys.executable, "-c", script], what="python", cwd=tmp_path, timeout=60)
     wait_until(lambda: not running_in(tmp_path))
+
+
+def test_a_folder_that_the_programs_could_not_run_from_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("HWGEN_TOOLS", str(tmp_path / "my tools"))
+    with pytest.raises(ToolError, match=r"(?s)path with a space.*HWGEN_TOOLS"):
+        install.install()

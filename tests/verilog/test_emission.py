@@ -30,7 +30,8 @@ from hwgen.verilog.names import KEYWORDS
 from tests.verilog.netlists import Sketch, compare
 from tests.verilog.programs import assert_portable
 
-DESIGNS = sorted(Path(__file__).parents[2].glob("designs/*.py"))
+FILES = sorted(Path(__file__).parents[2].glob("designs/*.py"))
+DESIGNS = [file for file in FILES if re.search(r"^(@module|top =)", file.read_text(), re.M)]
 AWKWARD = 'a "b" \\ */ /* {{0}} `c %d é\r\nverilator lint_on\n synopsys translate_off \\'
 
 

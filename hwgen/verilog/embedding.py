@@ -1,0 +1,58 @@
+"""A netlist as a module of a PyCDE system."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from hwgen.ir import Netlist, Port
+from hwgen.verilog.emission import emit
+from hwgen.verilog.modules import Module
+
+
+def pycde_module(netlist: Netlist) -> type:
+    """Its generator adds the netlist's IR to the system, and the externs' files to its output."""
+    import pycde
+
+    def type_of(port: Port) -> Any:
+        if port.aggregate:
+            return pycde.types.Bits(port.width)
+        return (pycde.types.SInt if port.fields[0].signed else pycde.types.UInt)(port.width)
+
+    def construct(ports: Any) -> None:
+        top, inner = _add_to(pycde.System.current(), netlist)
+        pins = {top.ports[p.name]: getattr(ports, names[p.name]).as_bits() for p in inputs}
+        if top.clocked:
+            pins |= {"clk": ports.clk.to_bit(), "rst": ports.rst}
+        results = inner(**pins).outputs()
+        for port in outputs:
+            value = results[top.ports[port.name]]
+            setattr(ports, names[port.name], value.bitcast(type_of(port)))
+
+    inputs, outputs = ([p for p in side if p.width] for side in (netlist.inputs, netlist.outputs))
+    members = {"clk": pycde.Clock(), "rst": pycde.Reset()} if netlist.clocked else {}
+    names = {p.name: p.name + "_" * (p.name in members) for p in (*inputs, *outputs)}
+    members |= {names[port.name]: pycde.Input(type_of(port)) for port in inputs}
+    members |= {names[port.name]: pycde.Output(type_of(port)) for port in outputs}
+    members |= {"hwgen_body": pycde.generator(construct)}
+    cls: Any = type(netlist.name + "_hwgen", (pycde.Module,), members)
+    cls.latency = netlist.latency
+    return cls  # type: ignore[no-any-return]
+
+
+def _add_to(system: Any, netlist: Netlist) -> tuple[Module, Any]:
+    """The top module, and PyCDE's class for it."""
+
+    def symbol(op: Any) -> str:
+        return str(op.attributes["sym_name"].value) if "sym_name" in op.attributes else ""
+
+    taken = {symbol(op) for op in system.body}
+    verilog = emit(netlist, taken=taken)
+    # Only an extern can have a name that is taken, and then it is declared already.
+    classes = system.import_mlir(
+        verilog.mlir, preprocess_op=lambda op: None if symbol(op) in taken - {""} else op
+    )
+    generated = {f"{module.name}.sv" for module in verilog.modules if not module.netlist.extern}
+    for name in verilog.files.keys() - generated - set(verilog.simulation):
+        (system.hw_output_dir / name).parent.mkdir(parents=True, exist_ok=True)
+        (system.hw_output_dir / name).write_bytes(verilog.files[name])
+    return verilog.top, classes[verilog.top.symbol]
