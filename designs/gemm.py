@@ -8,10 +8,10 @@ from hwgen.lib import Fifo, Gemm
 class MatrixEngine:
     """C = A @ B on `size` by `size` multipliers, with sums of 32 bits."""
 
-    m: int = 61
-    k: int = 70
-    n: int = 63
-    size: int = 8
+    m: int = 13
+    k: int = 18
+    n: int = 11
+    size: int = 4
     bf16: bool = False
 
     a = Input(lambda p: Stream(Array(p.element(), p.size)))

@@ -11,7 +11,10 @@ from designs.gemm import MatrixEngine
 from hwgen.testing import run_bench
 from sim.axi_stream import Streams, word
 
-ENGINES = {"int8": MatrixEngine(), "bf16": MatrixEngine(m=5, k=7, n=3, size=2, bf16=True)}
+ENGINES = {
+    "int8": MatrixEngine(m=61, k=70, n=63, size=8),
+    "bf16": MatrixEngine(m=5, k=7, n=3, size=2, bf16=True),
+}
 
 
 def words(matrix, size):

@@ -44,14 +44,16 @@ class Crc:
     crc = Output(lambda p: UInt(p.width))
 
     def __post_init__(self) -> None:
-        for name in ("width", "data_width"):
-            if not isinstance(value := getattr(self, name), Integral) or int(value) < 1:
-                raise DesignError(f"Crc's {name} must be an int of 1 or more, not {value!r}")
-        for name in ("polynomial", "init", "xor_out"):
-            if not isinstance(value := getattr(self, name), Integral) or int(value) >> self.width:
-                shown = f"{value:#x}" if isinstance(value, int) else repr(value)
+        for name in ("width", "data_width", "polynomial", "init", "xor_out"):
+            if not isinstance(value := getattr(self, name), Integral):
+                raise DesignError(f"Crc's {name} must be an int, not {value!r}")
+            object.__setattr__(self, name, value := int(value))  # NumPy's would overflow
+            if name.endswith("width"):
+                if value < 1:
+                    raise DesignError(f"Crc's {name} must be an int of 1 or more, not {value}")
+            elif value >> self.width:
                 raise DesignError(
-                    f"Crc's {name} must fit its width of {self.width} bits, and is {shown}",
+                    f"Crc's {name} must fit its width of {self.width} bits, and is {value:#x}",
                     hint="give polynomial (without its top term), init and xor_out for this width",
                 )
         if not self.polynomial:
@@ -76,7 +78,7 @@ class Crc:
         masks = [1 << bit for bit in range(self.width)]
         for position in self._order():
             feedback = masks[-1] ^ 1 << self.width + position
-            taps = (feedback * (int(self.polynomial) >> bit & 1) for bit in range(self.width))
+            taps = (feedback * (self.polynomial >> bit & 1) for bit in range(self.width))
             masks = [mask ^ tap for mask, tap in zip([0, *masks], taps)]
         of_state = _word((state & mask % 2**self.width).parity() for mask in masks)
         of_data = _word((self.data & mask >> self.width).parity() for mask in masks)

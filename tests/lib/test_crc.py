@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 from crccheck.crc import ALLCRCCLASSES, Crc5Usb, Crc16Xmodem, Crc32, Crc82Darc
 
@@ -56,6 +57,12 @@ def test_gaps_and_new_messages(body):
         data=list(b"a?bc?d"), valid=[1, 0, 1, 1, 0, 1], start=[0, 0, 0, 1, 1, 0]
     )
     assert out.crc.tolist() == [Crc32.calc(m) for m in (b"a", b"a", b"ab", b"c", b"", b"d")]
+
+
+def test_numpy_integers_as_parameters():
+    design = Crc(width=np.uint8(32), polynomial=np.uint32(0x04C11DB7), data_width=np.int8(64))
+    out = Model(design, target="generic", engine="python")(data=[2**64 - 1], valid=1, start=1)
+    assert out.crc[0] == Crc32.calc(b"\xff" * 8)
 
 
 @pytest.mark.parametrize(

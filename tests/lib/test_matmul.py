@@ -40,7 +40,7 @@ def test_fixed_point_with_fractions_and_zero_rows(body, matrix):
 
 
 @pytest.mark.parametrize("body", BODIES)
-@pytest.mark.parametrize("constant", [0, 1, -1, -5, 683, -255, -32767, 3**50])
+@pytest.mark.parametrize("constant", [0, 1, -1, -5, 683, -255, -32767, -32768, 3**50])
 def test_a_single_constant(body, constant):
     model = Model(use(ConstMul(constant=constant, type=SInt(4)), body), engine="python")
     assert model(x=range(-8, 8)).y.tolist() == [constant * x for x in range(-8, 8)]

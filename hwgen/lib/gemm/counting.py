@@ -15,17 +15,17 @@ class Count(NamedTuple):
     """Whether it steps from there back to 0, which is the step of the loop around it."""
 
 
-def count(length: int, step: Signal, restart: Any = 0) -> Count:
+def count(name: str, length: int, step: Signal, restart: Any = 0) -> Count:
     """Counts steps from 0 to `length - 1`, round and round. A step with `restart` goes to 0."""
-    value = Reg(UInt((length - 1).bit_length()))
+    value = Reg(UInt((length - 1).bit_length())).named(name)
     last = value == length - 1
     with when(step):
         value.drive(mux(last | restart, 0, value + 1).wrap(value.type))
     return Count(value, last, step & last)
 
 
-def flag(raise_: Signal, lower: Signal) -> Signal:
+def flag(name: str, raise_: Signal, lower: Signal) -> Signal:
     """A bit that is 1 from the cycle after `raise_` to that of `lower`."""
-    state = Reg(Bit)
+    state = Reg(Bit).named(name)
     state.drive(raise_ | state & ~lower)
     return state

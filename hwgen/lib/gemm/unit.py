@@ -114,13 +114,13 @@ class Gemm:
         A cell keeps a sum for each tile of the strip, so B is used in the order that it comes.
         """
         step = Wire(Bit)
-        tile = count(self._tiles, step)
-        index = count(self.k, tile.done)
-        element = count(self.columns, tile.done, restart=index.last)
-        strip = count(self._strips, index.done)
+        tile = count("tile", self._tiles, step)
+        index = count("index", self.k, tile.done)
+        element = count("element", self.columns, tile.done, restart=index.last)
+        strip = count("strip", self._strips, index.done)
 
         drained = Wire(Bit)
-        results_wait = flag(index.done, drained)
+        results_wait = flag("results_wait", index.done, drained)
         words, offered = self._split_rows(tile.done & (element.last | index.last), strip.last)
         able = offered & ~(index.last & results_wait)
         b_is_new = strip.value == 0
@@ -131,9 +131,11 @@ class Gemm:
             valid=step, first=index.value == 0, last=index.last, tile=tile.value
         )
         address = Wire(tile.value.type)
-        west = delay([word[element.value] for word in words])
-        results = self._cells(west, self._replay_b(step, b_is_new), delay(command), address)
-        finished = delay(index.done, self.rows + self.columns)
+        # Two cycles: a block RAM takes one, and is too slow to feed a multiplier in the same.
+        west = delay([word[element.value] for word in words], 2)
+        north = delay(self._replay_b(step, b_is_new))
+        results = self._cells(west, north, delay(command, 2), address)
+        finished = delay(index.done, self.rows + self.columns + 1)
         self._drain(results, address, finished, drained)
 
     @implementation
@@ -142,11 +144,11 @@ class Gemm:
         tile, a, b, loaded = self._hold_operands()
         sent = self.c.valid & self.c.ready
         step = Wire(Bit)
-        index = count(self.k, step)
-        element = count(self.columns, step, restart=index.last)
-        word = count(self._words, element.done | index.done)
-        column = count(self.columns, index.done)
-        step.drive(loaded & ~flag(column.done, sent))
+        index = count("index", self.k, step)
+        element = count("element", self.columns, step, restart=index.last)
+        word = count("word", self._words, element.done | index.done)
+        column = count("column", self.columns, index.done)
+        step.drive(loaded & ~flag("waiting", column.done, sent))
         b_row = Reg(UInt(len(b).bit_length()))
         with when(step):
             b_row.drive(mux(index.last, 0, b_row + self._tiles).wrap(b_row.type))
@@ -158,12 +160,12 @@ class Gemm:
         with when(delay(step)):
             totals[place].drive(accumulate(so_far, product))
         self.c.data.drive(totals)
-        self.c.valid.drive(flag(delay(column.done), sent))
+        self.c.valid.drive(flag("full", delay(column.done), sent))
 
     def _hold_operands(self) -> tuple[Signal, Memory, Memory, Signal]:
         """Which transfer of its row C is at, a row of A, all of B, and whether both are in."""
-        tile = count(self._tiles, self.c.valid & self.c.ready)
-        row = count(self.m, tile.done)
+        tile = count("tile", self._tiles, self.c.valid & self.c.ready)
+        row = count("row", self.m, tile.done)
         self.c.last.drive(tile.last & row.last)
         a, a_loaded = _hold(self.a, self._words, until=tile.done)
         b, b_loaded = _hold(self.b, self.k * self._tiles, until=row.done)
@@ -171,9 +173,9 @@ class Gemm:
 
     def _split_rows(self, take: Signal, last_strip: Signal) -> tuple[list[Signal], Signal]:
         """Deals A to a queue for each row of cells. Gives their heads, and whether all have one."""
-        word = count(self._words, self.a.valid & self.a.ready)
-        row = count(self.m, word.done)
-        turn = count(self.rows, word.done, restart=row.last)
+        word = count("word", self._words, self.a.valid & self.a.ready)
+        row = count("row", self.m, word.done)
+        turn = count("turn", self.rows, word.done, restart=row.last)
         # There is room for the next strip to come in while this one is used.
         queue = Fifo(type=self.a.data.type, depth=2 * self._words)
         heads, room, offered = [], [], []
@@ -195,7 +197,7 @@ class Gemm:
         if self._strips == 1:
             return delay(self.b.data)  # type: ignore[no-any-return]
         b = Memory(self.b.data.type, self.k * self._tiles)
-        address = count(len(b), step).value
+        address = count("b_address", len(b), step).value
         with when(step & is_new):
             b.write(address, self.b.data)
         return mux(delay(is_new), delay(self.b.data), delay(b[address]))
@@ -220,13 +222,13 @@ class Gemm:
     def _drain(self, results: Signal, address: Signal, finished: Signal, drained: Signal) -> None:
         """Sends a strip of C, row by row, once the last cell has finished it."""
         out = Wire(self.c.type)
-        tile = count(self._tiles, out.valid & out.ready)
-        row = count(self.m, tile.done)
-        turn = count(self.rows, tile.done, restart=row.last)
+        tile = count("tile", self._tiles, out.valid & out.ready)
+        row = count("row", self.m, tile.done)
+        turn = count("turn", self.rows, tile.done, restart=row.last)
         address.drive(tile.value)
         drained.drive(turn.done | row.done)
         out.data.drive(results[turn.value])
-        out.valid.drive(flag(finished, drained))
+        out.valid.drive(flag("draining", finished, drained))
         out.last.drive(tile.last & row.last)
         self.c.drive(instance(SkidBuffer(type=out.data.type, last=True), s_axis=out).m_axis)
 
@@ -263,9 +265,9 @@ def _hold(stream: Signal, length: int, until: Signal) -> tuple[Memory, Signal]:
     """Takes that many transfers into a memory. Gives it, and whether they are all there."""
     words = Memory(stream.data.type, length)
     taken = stream.valid & stream.ready
-    address = count(length, taken)
+    address = count("address", length, taken)
     with when(taken):
         words.write(address.value, stream.data)
-    loaded = flag(address.done, until)
+    loaded = flag("loaded", address.done, until)
     stream.ready.drive(~loaded)
     return words, loaded
