@@ -155,7 +155,7 @@ class SimulatorProgram:
         outputs = [np.ascontiguousarray(data[..., start:end]) for start, end in spans]
         known = np.zeros(masks.shape[:2], np.bool_)
         some = masks.any()
-        unknown = [masks[..., start:end].any(-1) if some else known for start, end in spans]
+        unknown = [np.asarray(masks[..., a:b].any(-1) if some else known) for a, b in spans]
         found = batch.failures[np.lexsort(batch.failures[:, [1, 2, 0]].T)]
         _, firsts, counts = np.unique(found[:, 0], return_index=True, return_counts=True)
         failures = [
