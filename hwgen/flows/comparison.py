@@ -86,8 +86,17 @@ class Vectors:
             actual=shown(ports.outputs, outcome.outputs),
             cycle=cycle,
             seed=self.seed,
+            hint=after_reset(self.reset, cycle, lane),
             where=failure.requirement.where if failure else None,
         )
+
+
+def after_reset(reset: Rows, cycle: int, lane: int) -> str | None:
+    """A hint, where a difference follows a reset in mid-run."""
+    resets = np.flatnonzero(reset[:cycle, min(lane, reset.shape[1] - 1), 0])
+    if not resets.size:
+        return None
+    return f"rst was high in cycle {resets[-1]}; a reset clears registers, but not memories"
 
 
 def nothing_compared(module: str) -> InputError:

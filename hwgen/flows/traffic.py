@@ -14,7 +14,7 @@ from hwgen import passes
 from hwgen.engines.program import Program
 from hwgen.errors import InputError, Mismatch
 from hwgen.flows import engines
-from hwgen.flows.comparison import NO_RESET
+from hwgen.flows.comparison import NO_RESET, after_reset
 from hwgen.flows.miter import flag, place, with_verdict
 from hwgen.flows.stimuli import Plan, Source
 from hwgen.flows.values import from_bytes, plain
@@ -62,7 +62,7 @@ class Traffic:
     def __init__(
         self, design: Any, reference: Netlist, vectors: int, seed: int, engine: str
     ) -> None:
-        self.design, self.seed = design, seed
+        self.design, self.name, self.seed = design, reference.name, seed
         self.engine = engines.resolve("auto" if engine in engines.SIMULATORS else engine, reference)
         self.streams = streams_of(design)
         self.lanes = min(max(vectors // 256, 16), 32)
@@ -145,14 +145,14 @@ class Traffic:
             (False, False): "breaks one of its requirements",
         }[bool(expected), bool(actual)]
         return Mismatch(
-            f"{type(self.design).__name__}: {name} {what}",
+            f"{self.name}: {name} {what}",
             implementation=name,
             inputs=inputs,
             expected=expected,
             actual=actual,
             cycle=cycle,
             seed=self.seed,
-            hint="the inputs are the last transfers that it took",
+            hint=after_reset(trace.reset, cycle, lane) or "the inputs are the last that it took",
         )
 
     def _settled(self, netlist: Netlist) -> Trace:

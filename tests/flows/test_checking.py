@@ -160,7 +160,7 @@ def test_stimuli_reset_in_mid_run():
     with pytest.raises(Mismatch) as caught:
         check(use(Total(), "survives_reset"), vectors=5000)
     assert caught.value.expected == {"y": 0}
-    assert caught.value.cycle > 100
+    assert f"rst was high in cycle {caught.value.cycle - 1}" in caught.value.hint
 
 
 def test_implementations_inside_a_design_are_checked():
