@@ -276,7 +276,9 @@ class Compilation:
             )
         body = design.body(gate(with_imported_models(core), free))
         netlist = yield from self._body(Request(design, timed), body)
-        return self._ready_made(replace(netlist, name=f"Streamed{core.name}", where=core.where))
+        return self._ready_made(
+            replace(netlist, name=f"Streamed{core.name}", doc=core.doc, where=core.where)
+        )
 
     def _extern(self, design: Any, timed: bool) -> Steps:
         declared = declaration(design)

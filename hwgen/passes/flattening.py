@@ -16,14 +16,20 @@ Bodies = Callable[[Netlist], Netlist | None]
 
 def flatten(netlist: Netlist, *, need_models: bool = True) -> Netlist:
     """A netlist with no instances. Without `need_models`, an extern that has none gives zeros."""
-    for module in netlist.modules():
-        if need_models and module.extern and not module.extern.modelled:
-            raise DesignError(
-                f"the extern {module.name} has no model, so it cannot run",
-                hint="give it a @reference; a simulator needs only its Verilog",
-                where=module.where,
-            )
-    return merge(netlist, lambda module: module, named=False)
+    bodies = {module: _modelled(module) if need_models else module for module in netlist.modules()}
+    return merge(bodies[netlist], bodies.get, named=False)
+
+
+def _modelled(module: Netlist) -> Netlist:
+    if module.extern is None or module.extern.modelled:
+        return module
+    if module.extern.imported is None:
+        raise DesignError(
+            f"the extern {module.name} has no model, so it cannot run",
+            hint="give it a @reference, or its Verilog",
+            where=module.where,
+        )
+    return module.extern.imported()
 
 
 def merge(netlist: Netlist, body_of: Bodies, *, named: bool = True) -> Netlist:

@@ -14,6 +14,7 @@ from hwgen import (
     SInt,
     ToolError,
     UInt,
+    delay,
     externmodule,
     instance,
     module,
@@ -61,14 +62,14 @@ def file(tmp_path):
 
 @module
 class Blocks:
-    """One DSP block, one block RAM, and 12 flip-flops that neither can take in."""
+    """A DSP block for each product, and block RAMs for a memory and for a long delay."""
 
-    products: int = 1
+    products: int = 2
 
     a = Input(SInt(16))
     b = Input(SInt(16))
     word = Output(UInt(8))
-    total = Output(UInt(12))
+    late = Output(SInt(16))
     y = Output(SInt(32))
 
     @reference
@@ -80,7 +81,7 @@ class Blocks:
         for _ in range(self.products - 1):
             y = (y >> 8).wrap(SInt(16)) * self.b
         self.y.drive(y)
-        self.total.drive(stage(self.a[:12]))
+        self.late.drive(delay(self.a, 250))
 
 
 def test_a_clock_is_met_where_the_unpipelined_design_is_slow(cli, file):
@@ -117,11 +118,14 @@ def test_a_missed_clock_exits_with_1(cli, file, tmp_path):
     assert status == 1 and "a feedback loop reaches about" in text
 
 
-@pytest.mark.parametrize("target", ["fpga.ecp5", "fpga.ice40", "fpga.xc7"])
-def test_blocks_are_counted_and_an_estimate_says_so(target):
-    found = report(Blocks(), target=target, place=False)
-    assert (found.dsps, found.rams, found.gates) == (1, 1, None)
-    assert found.flip_flops >= 12
+@pytest.mark.parametrize(
+    ("target", "mhz", "rams"),
+    [("fpga.ecp5", 100, 2), ("fpga.ice40", 40, 2), ("fpga.xc7", 180, 1)],  # one fits its LUTs
+)
+def test_blocks_take_in_their_registers_and_an_estimate_says_so(target, mhz, rams):
+    found = report(Blocks(), target=target, clock_mhz=mhz, place=False)
+    assert (found.dsps, found.rams, found.gates) == (2, rams, None)
+    assert 32 < found.flip_flops < 250
     assert found.estimated and found.path_estimated and found.part is None
     assert pickle.loads(pickle.dumps(found)) == found
 

@@ -122,10 +122,11 @@ class Clock:
         return new.get(netlist, netlist)
 
     def check(self, netlist: Netlist) -> None:
-        """Raises if the whole design misses the clock even with the best of placements."""
+        """Raises if the whole design misses the clock by more than the tables may be wrong."""
         flat = _opened(netlist, self.chip)
         delay, path = Analysis(flat, self.chip, at_best=True).longest()
-        if delay <= self.period or netlist.extern:
+        register = self.chip.delays.register
+        if delay + register <= self.chip.family.margin * (self.period + register) or netlist.extern:
             return
         nodes = [flat.nodes[index] for index in path]
         if any(node.op is ops.READ for node in (flat.nodes[a] for a in nodes[0].args[:1])):
@@ -135,7 +136,7 @@ class Clock:
         else:
             what = "a path that can take no stage"
             fix = "move it out of the module with streams or a fixed latency, as streamed() does"
-        text, where = describe_path(node for node in nodes if node.where)
+        text, where = describe_path(node for node in nodes if node.where or node.name)
         raise SlowPath(
             f"{netlist.name} cannot meet {self.mhz:g} MHz on {self.target}: {what} reaches about "
             f"{self._rate(delay)} MHz, by estimate:{text}",

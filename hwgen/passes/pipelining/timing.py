@@ -15,6 +15,8 @@ UNKNOWN = 10**9
 """The delay of what hwgen cannot see into. It gets a cycle to itself."""
 DEEPEST_LUT_RAM = 32
 """Up to this depth, a memory of any width is cheaper in LUTs than in blocks."""
+_SMALL, _LARGE = 2500, 16_000
+"""In LUTs: the sizes of design between which wires grow."""
 
 WIRING = frozenset({ops.SLICE, ops.CONCAT, ops.RESULT})
 _GATES = frozenset({ops.AND, ops.OR, ops.XOR})
@@ -109,7 +111,9 @@ class Chip:
             return Cost(_levels(widest) * delays.add(node.width))
         if op in (ops.EQ, ops.NE, ops.PARITY):
             bits = sum(arg.width for arg in args if arg.op is not ops.CONST)
-            return self._logic(delays.equal(bits // 2) if bits > 4 else self.gate * _levels(bits))
+            return self._logic(
+                delays.equal(bits // 2) if bits >= 8 else round(self.gate * math.log2(max(bits, 2)))
+            )
         if op is ops.READ:
             return Cost(self.lookup(args[0].attr.depth), merges=0)
         if op is ops.SHL or op is ops.SHR:
@@ -164,8 +168,10 @@ class Chip:
         return costs
 
     def arcs(self, nodes: Sequence[Node], costs: Sequence[Cost], at_best: bool) -> list[list[Arc]]:
-        """Each node's ways in. At best, loads cost nothing, and logic merges wherever it might."""
+        """Each node's ways in. At best, wires are short, and logic merges wherever it might."""
         spread = [0] * len(nodes) if at_best else self._spreads(nodes)
+        crowding = 0 if at_best else self._crowding(nodes, costs)
+        lut, averaging = self.delays.lut, self.family.averaging
         kinds = [_Kind.REGISTER] * len(nodes)
         arcs = []
         for index, node in enumerate(nodes):
@@ -179,12 +185,20 @@ class Chip:
                 continue
             if through:
                 kinds[index] = _Kind.BLOCK if merges is None else _Kind.LOGIC
-            savings = 0, self._saving(delay, merges or 0), self._saving(delay, 0)
-            arcs.append([Arc(arg, delay + spread[arg], savings[kinds[arg]]) for arg in args])
+            # One carry chain runs along behind another, or synthesis makes one of the two.
+            overlaps = at_best and self.family.lut_inputs and node.op in (ops.ADD, ops.SUB)
+            later = delay - (merges or 0), min(delay, lut) if overlaps else delay
+            first = delay + round(crowding * min(delay, lut))
+            savings = 0, *[first - d - round((crowding - averaging) * min(d, lut)) for d in later]
+            arcs.append([Arc(arg, first + spread[arg], savings[kinds[arg]]) for arg in args])
         return arcs
 
-    def _saving(self, delay: int, merges: int) -> int:
-        return merges + round(self.family.averaging * min(delay - merges, self.delays.lut))
+    def _crowding(self, nodes: Sequence[Node], costs: Sequence[Cost]) -> float:
+        """How much longer each wire is than a probe's, as a share of a LUT."""
+        lut = self.delays.lut
+        work = (n.width * min(c.delay - (c.merges or 0), lut) for n, c in zip(nodes, costs))
+        luts = min(max(sum(work) / lut, _SMALL), _LARGE)
+        return self.family.crowding * math.log2(luts / _SMALL)
 
     def _spreads(self, nodes: Sequence[Node]) -> list[int]:
         """For each node, what the loads on its busiest bit cost, through any wiring."""

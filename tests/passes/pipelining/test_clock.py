@@ -31,6 +31,7 @@ from hwgen.compiler import compile_design
 from hwgen.ir import ops
 from hwgen.passes import flatten
 from hwgen.passes.pipelining import Clock
+from hwgen.passes.pipelining.paths import Analysis
 
 U32 = UInt(32)
 ECP5 = "fpga.ecp5"
@@ -83,7 +84,8 @@ def test_every_path_fits_the_period(target):
     mhz = {"fpga.ice40": 30, "asic": 900}.get(target, 120) * random.uniform(0.8, 1.2)
     netlist = compile_design(design(lambda x: mix(x * x >> x[:3]) // 10), target, mhz)
     assert netlist.latency > 3
-    Clock(target, mhz * (1 if target == "asic" else 1.05)).check(netlist)
+    clock = Clock(target, mhz)
+    assert Analysis(netlist, clock.chip).longest().delay <= clock.budget
     with pytest.raises(DesignError, match="cannot meet"):
         Clock(target, mhz * 2).check(netlist)
 
@@ -202,7 +204,7 @@ def test_a_slow_loop_is_reported_with_its_lines_and_its_rate():
     reached = int(text.split("about ")[1].split()[0])
     compile_design(design(body), ECP5, reached)
     with pytest.raises(DesignError):
-        compile_design(design(body), ECP5, reached + 1)
+        compile_design(design(body), ECP5, reached * 1.2)
 
 
 def test_a_requirement_adds_no_latency_and_names_its_own_cycle():
