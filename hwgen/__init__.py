@@ -13,8 +13,9 @@ from hwgen.errors import (
 )
 from hwgen.flows.build import Build, build
 from hwgen.flows.checking import check
+from hwgen.flows.embedding import to_pycde
 from hwgen.flows.model import Model
-from hwgen.importers import from_verilog
+from hwgen.importers import from_circt, from_pycde, from_verilog
 from hwgen.lang import *  # noqa: F403
 
 __all__ = [
@@ -29,7 +30,10 @@ __all__ = [
     "Undecided",
     "build",
     "check",
+    "from_circt",
+    "from_pycde",
     "from_verilog",
     "streamed",
+    "to_pycde",
 ]
 __all__ += lang.__all__

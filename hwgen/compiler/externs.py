@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hwgen.errors import DesignError, Location
+from hwgen import importers, passes
+from hwgen.errors import DesignError, HwgenError, Location
 from hwgen.ir import Extern, Netlist, Node, ops, wrap
 from hwgen.lang.modules import declaration, parameters_of
 from hwgen.lang.scalar import ScalarSignal
@@ -42,12 +46,13 @@ def describe_extern(design: Any, latency: int) -> Extern:
                 where=declared.where,
             )
     constants = extern.tied(design) if callable(extern.tied) else extern.tied
+    pins: dict[str, Any] = dict(extern.pins)
     return Extern(
         files=extern.files,
         parameters=tuple(parameters.items()),
         tied=tuple((pin, *_tied(pin, value, declared.where)) for pin, value in constants.items()),
         modelled=declared.reference is not None,
-        **extern.pins,
+        **pins,
     )
 
 
@@ -65,6 +70,53 @@ def blank(interface: Netlist) -> Netlist:
     """Nodes for an extern with no model, so that passes need no special case."""
     results = (0,) * len(interface.output_fields)
     return replace(interface, nodes=(Node(ops.CONST, 1, attr=0),), results=results)
+
+
+def importable(block: Netlist, latency: int, timed: bool) -> Netlist:
+    """The block, able to take a model from its Verilog.
+
+    A reference is compiled only to be run, so it takes one now. Hardware waits until it is run.
+    """
+    assert block.extern
+    if not block.extern.files:
+        return block
+    imported = partial(_imported, block, latency, timed)
+    block = replace(block, extern=replace(block.extern, imported=imported))
+    return block if timed else with_imported_models(block)
+
+
+def _imported(block: Netlist, latency: int, timed: bool) -> Netlist:
+    assert block.extern
+    try:
+        model = importers.model_of(block, latency)
+    except HwgenError as error:
+        note = f"{block.name} has no @reference, so it can run only as Yosys reads its Verilog"
+        error.hint = "; ".join(filter(None, [error.hint, note]))
+        raise
+    if timed:
+        model = replace(passes.balance(model, latency), clocked=block.clocked)
+    return replace(model, extern=replace(block.extern, modelled=True))
+
+
+def with_imported_models(
+    top: Netlist, instead: Callable[[Netlist], bool] = lambda block: False
+) -> Netlist:
+    """Externs with no model, or that `instead` picks, get their Verilog's if it can be read."""
+    new: dict[Netlist, Netlist] = {}
+    for module in top.modules():
+        if any(node.attr.netlist in new for node in module.instances):
+            nodes = tuple(
+                node._replace(attr=replace(node.attr, netlist=new[node.attr.netlist]))
+                if node.op is ops.INSTANCE and node.attr.netlist in new
+                else node
+                for node in module.nodes
+            )
+            new[module] = replace(module, nodes=nodes)
+        extern = module.extern
+        if extern and extern.imported and (not extern.modelled or instead(module)):
+            with suppress(HwgenError):
+                new[module] = extern.imported()
+    return new.get(top, top)
 
 
 def check_model(model: Netlist, extern: Extern) -> Netlist:

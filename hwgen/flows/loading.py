@@ -15,7 +15,9 @@ from types import ModuleType
 from typing import Any
 
 from hwgen import lang
+from hwgen.compiler.streaming import Streamed
 from hwgen.errors import DesignError, InputError, Location, suggest
+from hwgen.flows.loading_verilog import SUFFIXES, load_verilog
 from hwgen.lang.modules import held, parameters_of, use, use_within
 
 
@@ -26,19 +28,33 @@ def load_design(
     file, _, name = spec.rpartition(":")
     if Path(spec).exists() or not file or not name.isidentifier():
         file, name = spec, ""
+    if Path(file).suffix in SUFFIXES:
+        design = load_verilog(Path(file), name, pairs(parameters, "-p"))
+        return with_choices(design, pairs(uses, "--use"))
     source = _execute(Path(file))
-    found = _pick(source, file, name)
+    design = _with_parameters(_pick(source, file, name), pairs(parameters, "-p"), vars(source))
+    return with_choices(design, pairs(uses, "--use"))
+
+
+def _with_parameters(found: Any, texts: Mapping[str, str], scope: Mapping[str, Any]) -> Any:
+    """From a class or a design. Those of a streamed design reach the design inside."""
+    if isinstance(found, Streamed) and texts.keys() - {"last"}:
+        inner = {key: text for key, text in texts.items() if key != "last"}
+        found = dataclasses.replace(found, design=_with_parameters(found.design, inner, scope))
+        texts = {key: text for key, text in texts.items() if key == "last"}
     cls = found if isinstance(found, type) else type(found)
     given = {} if found is cls else parameters_of(found)
     defaults = {f.name: f.default for f in dataclasses.fields(cls)} | given
-    changed = {
-        key: _value(key, text, cls, defaults.get(key), vars(source))
-        for key, text in pairs(parameters, "-p").items()
-    }
+    changed = {key: _value(key, text, cls, defaults.get(key), scope) for key, text in texts.items()}
     design = found if found is not cls and not changed else cls(**given | changed)
     if design is not found and found is not cls and (choice := held(found)):
         design = use(design, choice)
-    return with_choices(design, pairs(uses, "--use"))
+    return design
+
+
+def with_top(file: str, top: str | None) -> str:
+    """`FILE --top Name` is `FILE:Name`."""
+    return f"{file}:{top}" if top else file
 
 
 def with_choices(design: Any, chosen: Mapping[str, str]) -> Any:
@@ -69,7 +85,10 @@ def _execute(path: Path) -> ModuleType:
         name += "_"
     spec = importlib.util.spec_from_file_location(name, path)
     if spec is None or spec.loader is None:
-        raise InputError(f"{path.name} is not a Python file", hint="its name must end in .py")
+        raise InputError(
+            f"{path.name} is not a Python file or Verilog",
+            hint=f"its name must end in one of .py, {', '.join(SUFFIXES)}",
+        )
     source = sys.modules[name] = importlib.util.module_from_spec(spec)
     sys.path.append(str(path.parent))
     linecache.cache.pop(str(path), None)

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from hwgen import passes
+from hwgen.compiler.externs import with_imported_models
 from hwgen.errors import Undecided
 from hwgen.flows import engines
 from hwgen.flows.comparison import replay
 from hwgen.flows.miter import difference
 from hwgen.flows.stimuli import Plan
-from hwgen.ir import Netlist
+from hwgen.ir import Netlist, ops
 from hwgen.ir.rows import encode
 from hwgen.lang.ports import streams_of
 
@@ -36,6 +37,8 @@ def prove(
             f"{what}: a proof compares cycles, and streams agree only on their transfers",
             hint="check it without a proof; for streamed(design), prove the design inside",
         )
+    # The solver cannot see into C, but it can into the Verilog that the C stands for.
+    reference, hardware = (with_imported_models(n, _calls_c) for n in (reference, hardware))
     goal = passes.optimise(passes.flatten(difference(design, reference, hardware)))
     result = prove_never(goal, cycles, seconds)
     if result.counterexample is not None:
@@ -61,3 +64,7 @@ def prove(
             hint="allow more time, prove a narrower design, or check every input instead",
         )
     return result.cycles
+
+
+def _calls_c(block: Netlist) -> bool:
+    return any(node.op is ops.CALL for module in block.modules() for node in module.nodes)

@@ -1,5 +1,6 @@
 """Other people's designs, as netlists."""
 
-from hwgen.importers.verilog import from_verilog
+from hwgen.importers.circt import from_circt, from_pycde
+from hwgen.importers.verilog import from_verilog, model_of, top_of
 
-__all__ = ["from_verilog"]
+__all__ = ["from_circt", "from_pycde", "from_verilog", "model_of", "top_of"]

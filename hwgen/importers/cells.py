@@ -10,7 +10,7 @@ from typing import Any
 from hwgen import passes
 from hwgen.errors import DesignError, Location
 from hwgen.importers.logic import LOGIC, Operands
-from hwgen.importers.memories import Memory
+from hwgen.importers.memories import Memory, trim_ports
 from hwgen.importers.nets import Bits, Cell, Nets, number
 from hwgen.importers.refusals import find_clock, refuse_unsupported
 from hwgen.ir import Field, Netlist, Node, Port, Requirement, ops
@@ -53,7 +53,7 @@ def convert(
         clocked=clock is not None,
         where=where,
     )
-    return passes.optimise(passes.fold(passes.order(netlist))), clock
+    return passes.optimise(trim_ports(passes.fold(passes.order(netlist)))), clock
 
 
 class _Converter:
@@ -142,7 +142,8 @@ class _Converter:
 
     def _require(self, cell: Cell) -> None:
         nets = self.nets
-        args = nets.word(cell.pins["A"]), nets.inverse(nets.word(cell.pins["EN"]))
+        idle = nets.inverse(nets.word(cell.pins["EN"]))
+        args = nets.apply(ops.OR, nets.word(cell.pins["A"]), idle), nets.const(0)
         message = Requirement(f"the Verilog's {cell.parameters['FLAVOR']} does not hold")
         nets.append(Node(ops.REQUIRE, 0, False, args, message, None, cell.where))
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 from hwgen.errors import DesignError
 from hwgen.importers.nets import Cell, Nets, number
-from hwgen.ir import Contents, Node, ops
+from hwgen.ir import Contents, Netlist, Node, ops
 from hwgen.ir.netlist import MAX_MEMORY_BITS
 
 
@@ -57,3 +58,30 @@ class Memory:
                 word = number(cell.pins["DATA"][low : low + self._width])
                 words[index] = words[index] & ~mask | word & mask
         return words
+
+
+def trim_ports(netlist: Netlist) -> Netlist:
+    """Drops the muxes that make a port's address and data zero whenever it does not write."""
+    nodes = list(netlist.nodes)
+    for index, node in enumerate(nodes):
+        if node.op is ops.MEMORY:
+            args = list(node.args)
+            for port in range(1, len(args), 3):
+                high = _implied(nodes, args[port + 2])
+                for pin in (port, port + 1):
+                    while (mux := nodes[args[pin]]).op is ops.MUX and mux.args[0] in high:
+                        if not mux.span.holds(nodes[mux.args[1]].span):
+                            break
+                        args[pin] = mux.args[1]
+            nodes[index] = node._replace(args=tuple(args))
+    return replace(netlist, nodes=tuple(nodes))
+
+
+def _implied(nodes: Sequence[Node], condition: int) -> set[int]:
+    """The nodes whose lowest bit is high whenever this one is."""
+    high, pending = set(), [condition]
+    while pending:
+        if (index := pending.pop()) not in high:
+            high.add(index)
+            pending += nodes[index].args if nodes[index].op is ops.AND else ()
+    return high

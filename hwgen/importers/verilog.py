@@ -1,38 +1,139 @@
-"""Designs from Verilog."""
+"""Designs, and the models of externs, from Verilog."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hwgen.importers.cells import convert
-from hwgen.importers.yosys import Source
-from hwgen.ir import Extern, Netlist
-from hwgen.lang.ready_made import ready_made
+import numpy as np
 
-File = str | os.PathLike[str]
+from hwgen.errors import InputError, here
+from hwgen.importers.blocks import fit, without_latency
+from hwgen.importers.cells import convert
+from hwgen.importers.diagnosis import Texts
+from hwgen.importers.yosys import Source
+from hwgen.ir import Extern, Netlist, ops
+from hwgen.lang.modules import Files
+from hwgen.lang.ready_made import imported
+from hwgen.verilog.supplied import COMPILED, name_in_build
 
 
 def from_verilog(
-    *files: File,
+    *files: str | os.PathLike[str],
     top: str,
     parameters: Mapping[str, Any] | None = None,
     clock: str | None = None,
-    includes: Sequence[File] = (),
+    reset: str | None = None,
+    reset_n: str | None = None,
+    includes: Files = (),
     defines: Mapping[str, Any] | None = None,
 ) -> Any:
+    """A design that runs as Yosys reads these files, and that builds as the files themselves.
+
+    The clock is found if it is not named. A reset is an ordinary input, unless `reset` or
+    `reset_n` ties it to hwgen's own.
+    """
+    folders = [includes] if isinstance(includes, str | os.PathLike) else includes
     extern = Extern(
-        files=tuple(Path(file).absolute() for file in files),
-        parameters=tuple((parameters or {}).items()),
+        files=tuple(_existing(file, "file") for file in files),
+        parameters=tuple(_parameter(*item) for item in (parameters or {}).items()),
+        defines=tuple(_define(*item) for item in (defines or {}).items()),
         clock=clock,
+        reset=reset,
+        reset_n=reset_n,
     )
-    return ready_made(read(Source(top, extern, tuple(Path(p).absolute() for p in includes))))
-
-
-def read(source: Source) -> Netlist:
+    if not any(file.suffix in COMPILED for file in extern.files):
+        raise InputError(f"give a file whose name ends in {' or '.join(COMPILED)}", where=here())
+    _check_name(top, "module")
+    source = Source(top, extern, tuple(_existing(folder, "folder") for folder in folders))
     reading = source.read()
-    netlist, clock = convert(source.top, reading.module, source.extern.clock, source.location)
-    return replace(netlist, extern=replace(source.extern, clock=clock))
+    inner, clock = convert(top, reading.module, clock, source.location)
+    inputs = tuple(port for port in inner.inputs if port.name not in (reset, reset_n))
+    block = replace(inner, inputs=inputs, clocked=bool(clock or reset or reset_n))
+    if reset or reset_n:
+        block = fit(inner, block, extern)
+    extern = _self_contained(replace(extern, clock=clock), reading.files)
+    return imported(replace(block, extern=extern))
+
+
+def model_of(block: Netlist, latency: int) -> Netlist:
+    """What an extern's Verilog computes, as its reference would say it: with no latency."""
+    assert block.extern
+    source = Source(block.name, block.extern)
+    inner, clock = convert(block.name, source.read().module, block.extern.clock, source.location)
+    if clock != block.extern.clock:
+        raise InputError(
+            f"the Verilog of {block.name} has state, but the extern has no clock",
+            hint=f'name its clock pin: clock="{clock}"',
+            where=block.where,
+        )
+    model = fit(inner, replace(block, extern=None, latency=0), block.extern)
+    model = without_latency(model, latency) if latency else model
+    has_state = any(n.op is ops.REG or (n.op is ops.MEMORY and n.args[1:]) for n in model.nodes)
+    return replace(model, clocked=has_state)
+
+
+def top_of(files: Iterable[Path]) -> str:
+    """The one module that no other instantiates."""
+    tops = Texts(_existing(file, "file") for file in files).tops()
+    if len(tops) != 1:
+        hint = f"name it with --top{': ' * bool(tops)}{', '.join(tops)}"
+        raise InputError("cannot tell which module of the Verilog is the top", hint=hint)
+    return tops[0]
+
+
+def _existing(given: Any, kind: str) -> Path:
+    """From the working folder, or else from that of the Python file that names it."""
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"{given!r} is not the path of a {kind}", where=here())
+    caller = here()
+    for folder in (Path.cwd(), *([Path(caller.file).absolute().parent] if caller else [])):
+        if (folder / given).is_file() if kind == "file" else (folder / given).is_dir():
+            return folder / given
+    raise InputError(f"there is no {kind} {given}", where=caller)
+
+
+def _check_name(name: Any, kind: str) -> None:
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][\w$]*", name, re.ASCII):
+        raise InputError(f"{name!r} cannot be the name of a Verilog {kind}", where=here())
+
+
+def _parameter(name: str, value: Any) -> tuple[str, Any]:
+    _check_name(name, "parameter")
+    value = value.item() if isinstance(value, np.generic) else value
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(value, int | float | str):
+        raise InputError(
+            f"{name} is {value!r}, but a Verilog parameter is an int, bool, float or str",
+            where=here(),
+        )
+    return name, value
+
+
+def _define(name: str, value: Any) -> tuple[str, str]:
+    _check_name(name, "macro")
+    text = "" if value is None else str(int(value) if isinstance(value, bool) else value)
+    return name, text.replace("\n", " \\\n")
+
+
+def _self_contained(extern: Extern, opened: Mapping[str, Path]) -> Extern:
+    """With the files that it includes or loads, each by the name that the Verilog spells."""
+    if not opened:
+        return extern
+    given = {value for _, value in extern.parameters if isinstance(value, str)}
+    strings = Texts([*extern.files, *opened.values()]).strings() | given
+    strings |= {text.strip('"') for _, text in extern.defines}
+    files: dict[str, Path] = {}
+    for name, path in opened.items():
+        # A header that is found beside the one that includes it has a longer name here.
+        spellings = [name] if name in strings else [s for s in strings if name.endswith(f"/{s}")]
+        files |= dict.fromkeys(sorted(spellings) or [name], path)
+    parameters = tuple(
+        (name, name_in_build(value) if isinstance(value, str) and value in files else value)
+        for name, value in extern.parameters
+    )
+    return replace(extern, parameters=parameters, opened=tuple(files.items()))

@@ -11,12 +11,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hwgen.errors import DesignError, HwgenError, Location, suggest
+from hwgen.errors import Location
+from hwgen.importers import diagnosis
 from hwgen.ir import Extern
 from hwgen.tools import cache, programs
 from hwgen.verilog.externs import literal
 from hwgen.verilog.names import exact
-from hwgen.verilog.supplied import definitions
+from hwgen.verilog.supplied import COMPILED, definitions
 
 # The order matters: whatever is undefined becomes zero before any pass can take advantage of it.
 _SCRIPT = """
@@ -37,7 +38,7 @@ opt_clean -purge
 _PLAIN = re.compile(r"[\w.+-]+", re.ASCII)
 _WORK = "hwgen-import"
 """What stands for the working folder in all that is kept of Yosys's output."""
-_PLACE = re.compile(r"([^|]+?):(\d+)")
+_PLACE = re.compile(rf"({_WORK}/[^|]+?):(\d+)")
 
 
 class Reading(NamedTuple):
@@ -67,28 +68,34 @@ class Source:
             if _PLAIN.fullmatch(file.name)
             else f"{number}.sv": file
             for number, file in enumerate(self.extern.files)
+            if file.suffix in COMPILED
         }
 
     def read(self) -> Reading:
         texts = [file.read_bytes() for file in self.extern.files]
-        key = [programs.version("yosys"), _SCRIPT, *self._preamble(), *self._names, *texts]
-        key.append(str(len(self.folders)))
+        key: list[str | bytes] = [programs.version("yosys"), _SCRIPT, *self._preamble()]
+        key += [str(len(self.folders)), *self._names, *texts]
         # Only Yosys knows which other files count. If they have changed, they lead to a new entry.
         while True:
             folder = cache.entry("import", key, self._elaborate)
-            opened, digest = json.loads((folder / "opened.json").read_bytes())
+            opened, digest, said = json.loads((folder / "opened.json").read_bytes())
             if digest == (now := self._digest(opened)):
                 break
             key.append(now)
+        diagnosis.check_warnings(said, self.top, self._texts, self.location)
         modules = json.loads((folder / "design.json").read_bytes())["modules"]
         top = next(module for module in modules.values() if "top" in module["attributes"])
         return Reading(top, {self._split(name)[1]: self._path(name) for name in opened})
 
     def location(self, source: str) -> Location | None:
         """From Yosys's `src`, which lists the innermost place last."""
-        places = [(self._path(name), int(line)) for name, line in _PLACE.findall(source)]
-        known = (Location(str(path), line) for path, line in places[::-1] if line)
-        return next((place for place in known if Path(place.file).is_file()), None)
+        for name, line in reversed(_PLACE.findall(source)):
+            if int(line) and name != f"{_WORK}/top.sv":
+                return Location(str(self._path(name)), int(line))
+        return None
+
+    def _texts(self) -> diagnosis.Texts:
+        return diagnosis.Texts(self._names.values())
 
     def _split(self, name: str) -> tuple[Path, str]:
         """The folder in which Yosys found a file, and its name there."""
@@ -113,34 +120,46 @@ class Source:
         yield "endmodule"
 
     def _elaborate(self, entry: Path) -> None:
-        with tempfile.TemporaryDirectory() as folder:
+        # A script has no way to quote a folder to search, so this one's path must be plain.
+        plain = _PLAIN.fullmatch(tempfile.gettempdir().replace("/", "_"))
+        with tempfile.TemporaryDirectory(dir=None if plain else "/tmp") as folder:
             work = Path(folder)
-            links = {str(number): path for number, path in enumerate(self.folders)}
-            for name, path in (links | self._names).items():
-                if "/" not in name:
-                    (work / name).symlink_to(path)
-            (work / "top.sv").write_text("\n".join(self._preamble()))
-            arguments = [f'-I "{work / link}"' for link in links]
-            arguments += [f'"{work / name}"' for name in ("top.sv", *self._names)]
-            (work / "script.ys").write_text(
-                f"read_verilog -sv -defer -noblackbox {' '.join(arguments)}{_SCRIPT}"
-                f'write_json "{work / "design.json"}"'
-            )
-            result = programs.run(
-                [programs.find("yosys"), "-q", "-E", work / "opened", "-s", work / "script.ys"],
-                what=f"reading {self.top} with Yosys",
-                check=False,
-            )
-            said = (result.stdout + result.stderr).replace(folder, _WORK)
-            if result.returncode or "conflicting drivers" in said:
-                raise self._refusal(said)
-            design = (work / "design.json").read_text(errors="replace")
-            (entry / "design.json").write_text(design.replace(folder, _WORK))
-            rule = (work / "opened").read_text().partition(": ")[2].strip()
-            names = [n.replace("\\ ", " ") for n in re.split(r"(?<!\\) ", rule)]
-            given = {f"{_WORK}/{name}" for name in ("top.sv", "script.ys", *self._names)}
-            opened = sorted({name.replace(folder, _WORK) for name in names} - given)
-            (entry / "opened.json").write_text(json.dumps([opened, self._digest(opened)]))
 
-    def _refusal(self, said: str) -> HwgenError:
-        return programs.failure(f"reading {self.top} with Yosys", said)
+            def text(name: str) -> str:
+                return (work / name).read_text("utf-8", "replace").replace(folder, _WORK)
+
+            command = self._prepare(work)
+            # It looks for a memory's image only in its working folder and beside the Verilog.
+            for start in (None, *(work / str(number) for number in range(len(self.folders)))):
+                what = f"reading {self.top} with Yosys"
+                result = programs.run(command, what=what, cwd=start, check=False)
+                said = (result.stdout + result.stderr).replace(folder, _WORK)
+                if "Can not open file" not in said:
+                    break
+            if result.returncode:
+                raise diagnosis.failure(said, text("log"), self.top, self._texts(), self.location)
+            (entry / "design.json").write_text(text("design.json"), "utf-8")
+            listed = re.split(r"(?<!\\) ", text("opened").partition(": ")[2].strip())
+            names = {name.replace("\\ ", " ") for name in listed}
+            if start:
+                names = {
+                    n if n.startswith((_WORK, "/")) else f"{_WORK}/{start.name}/{n}" for n in names
+                }
+            opened = sorted(names - {f"{_WORK}/{n}" for n in ("top.sv", "script.ys", *self._names)})
+            (entry / "opened.json").write_text(json.dumps([opened, self._digest(opened), said]))
+
+    def _prepare(self, work: Path) -> programs.Arguments:
+        """Writes the links and the script. Gives the command."""
+        links = {str(number): path for number, path in enumerate(self.folders)}
+        for name, path in (links | self._names).items():
+            if "/" not in name:
+                (work / name).symlink_to(path)
+        (work / "top.sv").write_text("\n".join(self._preamble()), "utf-8")
+        arguments = [f"-I {work / link}" for link in links]
+        arguments += [str(work / name) for name in ("top.sv", *self._names)]
+        (work / "script.ys").write_text(
+            f"read_verilog -sv -defer -noblackbox {' '.join(arguments)}{_SCRIPT}"
+            f"write_json {work / 'design.json'}"
+        )
+        outputs: programs.Arguments = ["-l", work / "log", "-E", work / "opened"]
+        return [programs.find("yosys"), "-q", *outputs, "-s", work / "script.ys"]

@@ -110,7 +110,7 @@ class Extern:
     opened: tuple[tuple[str, Path], ...] = ()
     """What its files include or load, each under the name that they use."""
     imported: Callable[[], Netlist] | None = field(default=None, compare=False)
-    """Makes a model, with the latency, from its Verilog."""
+    """Gives the block with a model made from its Verilog, which takes a run of Yosys."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

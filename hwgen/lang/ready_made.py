@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
+from weakref import WeakValueDictionary
 
 from hwgen.ir import Netlist
 from hwgen.lang.integers import SInt, UInt
 from hwgen.lang.modules import declaration, externmodule
 from hwgen.lang.ports import Input, Output
 from hwgen.lang.signal import Type
+from hwgen.tools.cache import digest
+
+_IMPORTED: WeakValueDictionary[str, Any] = WeakValueDictionary()
+"""Their classes, by content."""
 
 
 def ready_made(netlist: Netlist, types: Mapping[str, Type] | None = None) -> Any:
@@ -23,3 +28,14 @@ def ready_made(netlist: Netlist, types: Mapping[str, Type] | None = None) -> Any
     design = externmodule(type(netlist.name, (), {"__doc__": netlist.doc, **ports}))()
     declaration(design).netlist = netlist
     return design
+
+
+def imported(netlist: Netlist, types: Mapping[str, Type] | None = None) -> Any:
+    """`ready_made` for a flat netlist, as a plain value: it pickles, and equals a second import."""
+    shell = netlist.name, netlist.inputs, netlist.outputs, netlist.results, netlist.extern, types
+    key = digest([repr(shell), repr([node._replace(where=None) for node in netlist.nodes])])
+    cls: Any = _IMPORTED.get(key)
+    if cls is None:
+        cls = _IMPORTED[key] = type(ready_made(netlist, types))
+        cls.__reduce__ = lambda self: (imported, (netlist, types), self.__getstate__())
+    return cls()

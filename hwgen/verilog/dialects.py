@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 import tempfile
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from hwgen.errors import DesignError, InputError, Location, here, suggest
@@ -38,9 +39,8 @@ _OPTIONS = (
     "disallowExpressionInliningInPorts,disallowPortDeclSharing,"
     "disallowMuxInlining,maximumNumberOfTermsPerExpression=24"
 )
-_AGGREGATE = re.compile(
-    r"(?:!hw\.)?(?:(?<!u)array<(?P<length>\d+)x|(?:struct|typealias)<[^<>]*?)[su]?i\d+>"
-)
+_BRACKET = re.compile(r"(?:!hw\.)?typealias<@[^,]*, (?!!hw\.enum)|[<>]")
+_AGGREGATE = re.compile(r"(?:!hw\.)?(?:(?<!u)array<(?P<length>\d+)x|struct<[^<>]*?)[su]?i\d+>")
 """One that holds only integers."""
 _ASSERTION = re.compile(
     r"(?:\w+:\s+)?(assert|assume|cover) property \(@(\(.*?\))(?:\s+disable iff (\(.*?\)))?"
@@ -89,14 +89,13 @@ def lower(text: str, top: str | None) -> Lowered:
         circt.register_dialects(context)
         context.enable_multithreading(False)
         try:
-            module = ir.Module.parse(text)
+            module = _edited(ir.Module.parse(text), _without_aliases)
             machines = {_name(op): _machine_ports(op) for op in _named(module, "fsm.machine")}
             _run(module, _STRUCTURE)
             name = _name(original := _top(module, top))
             ports = _ports(original.type, machines.get(name, {}))
             _run(module, _BODIES)
-            text = module.operation.get_asm(enable_debug_info=True, print_generic_op_form=True)
-            module = ir.Module.parse(_packed(text))
+            module = _edited(module, _packed)
             _run(module, _STATE)
         except ir.MLIRError as error:
             raise _refusal(error.error_diagnostics[0]) from None
@@ -142,6 +141,23 @@ def _export(module: Any) -> str:
     if refusals:
         raise refusals[0]
     return verilog.getvalue()
+
+
+def _edited(module: Any, edit: Callable[[str], str]) -> Any:
+    text = module.operation.get_asm(enable_debug_info=True, print_generic_op_form=True)
+    return type(module).parse(edit(text))
+
+
+def _without_aliases(text: str) -> str:
+    """With the types themselves, as the passes over arrays and structs abort on an alias."""
+    pieces, is_alias, start = [], [], 0
+    for found in _BRACKET.finditer(text):
+        if found[0] != ">":
+            is_alias.append(found[0] != "<")
+        if is_alias and (is_alias.pop() if found[0] == ">" else is_alias[-1]):
+            pieces.append(text[start : found.start()])
+            start = found.end()
+    return "".join([*pieces, text[start:]])
 
 
 def _packed(text: str) -> str:

@@ -94,3 +94,16 @@ def test_every_command_and_option_has_help(cli):
     for name, command in commands.items():
         assert command.help, name
         assert [p.name for p in command.params if not getattr(p, "help", None)] == [], name
+
+
+def test_parameters_reach_the_design_inside_a_streamed_one(cli, tmp_path):
+    file = tmp_path / "top.py"
+    file.write_text(
+        "from hwgen import UInt, streamed\nfrom hwgen.lib import Fir\n"
+        "top = streamed(Fir(taps=(1, 2), type=UInt(8)))\n"
+    )
+    options = "-p", "type=UInt(5)", "-p", "last=True", "-o", tmp_path / "out", "--json"
+    status, printed = cli("build", file, *options)
+    assert status == 0, printed
+    widths = {port["name"]: port["width"] for port in json.loads(printed)["ports"]}
+    assert (widths["s_axis_tdata"], widths["s_axis_tlast"]) == (5, 1)

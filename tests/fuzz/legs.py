@@ -1,10 +1,17 @@
 """The ways to run a batch. To add one, put it in `LEGS`."""
 
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
+from hwgen import Model, from_circt, from_verilog
 from hwgen.flows import engines
-from tests.fuzz.cases import LANES
+from hwgen.ir import wrap
+from hwgen.verilog import emit
+from tests.fuzz.cases import CYCLES, LANES
 
 _VECTOR_LANES = 35  # more than a vector, and not a whole number of them
 _IN_A_KERNEL = 20  # the time to compile a kernel grows faster than its size
@@ -37,6 +44,43 @@ class Engine:
         return {"engine": self.name, **(batch.options if self.hardware else {})}
 
 
+@dataclass(frozen=True)
+class RoundTrip:
+    """Builds the batch, imports its Verilog or its CIRCT IR again, and runs that."""
+
+    name: str
+
+    def __call__(self, batch):
+        hardware = batch.hardware
+        verilog, clock = emit(hardware), "clk" if hardware.clocked else None
+        if self.name == "circt":
+            design = from_circt(verilog.mlir, verilog.top.name, clock=clock)
+        else:
+            with tempfile.TemporaryDirectory() as folder:
+                for name, text in verilog.files.items():
+                    Path(folder, name).write_bytes(text)
+                files = [Path(folder, name) for name in verilog.synthesis]
+                design = from_verilog(*files, top=verilog.top.name, clock=clock)
+        # It has come back with no latency, with `rst` as an input, and with unsigned ports.
+        given, flush = batch.inputs(), ((0, hardware.latency), (0, 0))
+        inputs = {
+            port.name: np.pad(given[port.name] % (1 << port.width), flush, "edge")
+            for port in hardware.inputs
+            if port.width
+        }
+        reset = np.pad(given["rst"], flush)
+        out = Model(design, engine="python")(len(reset), **inputs, rst=reset)
+        outputs = {}
+        for port, (width, signed, *_) in zip(hardware.outputs, hardware.output_fields):
+            rows = out[port.name][-CYCLES:].tolist() if width else [[0] * LANES] * CYCLES
+            values = [[wrap(value, width, signed) for value in row] for row in rows]
+            outputs[port.name] = np.array(values, object)
+        return batch.split(outputs)
+
+    def options(self, batch):
+        return {"engine": "python", **batch.options}
+
+
 LEGS: dict[str, Leg] = {
     "python": Engine("python"),
     "python-hardware": Engine("python", hardware=True),
@@ -46,5 +90,7 @@ LEGS: dict[str, Leg] = {
     "cuda-hardware": Engine("cuda", hardware=True, most=_IN_A_KERNEL),
     "verilator": Engine("verilator", hardware=True),
     "icarus": Engine("icarus", hardware=True),
+    "from-verilog": RoundTrip("verilog"),
+    "from-circt": RoundTrip("circt"),
 }
 DEFAULT = ("python", "python-hardware", "cpu", "cuda-hardware", "verilator", "icarus")

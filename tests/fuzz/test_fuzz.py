@@ -11,6 +11,8 @@ from tests.fuzz.finding import finds, report, shrink
 from tests.fuzz.legs import LEGS
 from tests.fuzz.modules import generate
 
+_FEWER = {"cuda": 20, "verilator": 50, "verilog": 50, "circt": 50}
+
 
 @cache
 def batch(designs):
@@ -26,7 +28,7 @@ def check(name, cases):
 def test_random_designs_agree_with_python_ints(name, request):
     if name.startswith("cuda"):
         request.getfixturevalue("cuda_device")
-    check(name, batch({"cuda": 20, "verilator": 50}.get(LEGS[name].name, 150)))
+    check(name, batch(_FEWER.get(LEGS[name].name, 150)))
 
 
 @pytest.mark.parametrize("seed", range(0, 40, 5))

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from hwgen.cli.app import Clock, File, Folder, Parameters, Uses, app
-from hwgen.flows.loading import load_design
+from hwgen.cli.app import Clock, File, Folder, Parameters, Top, Uses, app
+from hwgen.flows.loading import load_design, with_top
 
 
 @app.command()
@@ -24,6 +24,7 @@ def export(
         list[int] | None,
         typer.Option(metavar="N", help="A GPU's compute capability, such as 90. Default: many."),
     ] = None,
+    top: Top = None,
     parameters: Parameters = None,
     use: Uses = None,
 ) -> None:
@@ -31,7 +32,7 @@ def export(
     from hwgen.flows import export as flow
 
     written = flow.export(
-        load_design(file, parameters, use),
+        load_design(with_top(file, top), parameters, use),
         engine=engine,
         out=out,
         target=target,

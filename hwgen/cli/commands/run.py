@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from hwgen.cli.app import Clock, Engine, File, Parameters, Uses, app
-from hwgen.flows.loading import load_design
+from hwgen.cli.app import Clock, Engine, File, Parameters, Top, Uses, app
+from hwgen.flows.loading import load_design, with_top
 from hwgen.flows.model import Model
 from hwgen.flows.vectors import run_file
 
@@ -25,11 +25,12 @@ def run(
     ] = None,
     clock: Clock = None,
     engine: Engine = "auto",
+    top: Top = None,
     parameters: Parameters = None,
     uses: Uses = None,
 ) -> None:
     """Run the model on a file of vectors, and write the inputs with the outputs."""
-    design = load_design(file, parameters, uses)
+    design = load_design(with_top(file, top), parameters, uses)
     model = Model(design, target=target, engine=engine, clock_mhz=clock, raw=True)
     rows = run_file(model, inputs, out)
     print(f"ran {rows:,} vectors on {model.engine}, and wrote {out}")

@@ -1,0 +1,130 @@
+"""Making an imported netlist the model of a block: its ports, its pins and its latency."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hwgen import passes
+from hwgen.engines.python import Lane
+from hwgen.errors import DesignError, suggest
+from hwgen.ir import Builder, Contents, Extern, Instance, Netlist, Node, Port, ops
+
+
+def fit(inner: Netlist, block: Netlist, pins: Extern) -> Netlist:
+    """The block, with nodes that connect its ports and pins to those of `inner`, by name.
+
+    An input that nothing drives is zero.
+    """
+    b = Builder()
+    reset = b.append(Node(ops.RESET, 1))
+    controls = {pins.reset: reset, pins.reset_n: b.apply(ops.NOT, reset, width=1)}
+    controls |= {pins.enable: b.const(1)} | {pin: b.const(value) for pin, _, value in pins.tied}
+    drivers = {_find(block, inner.inputs, pin): node for pin, node in controls.items() if pin}
+    numbers = iter(range(len(block.input_fields)))
+    for port in block.inputs:
+        fields = sorted(zip(port.fields, numbers), key=lambda pair: -pair[0].lsb)
+        if port.width:
+            parts = [b.apply(ops.INPUT, attr=n, width=f.width, signed=f.signed) for f, n in fields]
+            packed = b.apply(ops.CONCAT, *parts, attr=tuple(f.width for f, _ in fields))
+            drivers[_find(block, inner.inputs, port.name, port.width)] = packed
+    args = [
+        b.bits(drivers.get(number, b.const(0)), 0, field.width, field.signed)
+        for number, field in enumerate(inner.input_fields)
+    ]
+    instance = b.append(Node(ops.INSTANCE, 0, False, (reset, *args), Instance(inner)))
+    results = []
+    for port in block.outputs:
+        number = port.width and _find(block, inner.outputs, port.name, port.width)
+        packed = b.apply(ops.RESULT, instance, attr=number, width=port.width)
+        results += [b.bits(packed, f.lsb, f.width, f.signed) for f in port.fields]
+    fitted = passes.flatten(replace(block, nodes=tuple(b.nodes), results=tuple(results)))
+    return passes.optimise(_after_reset(fitted) if pins.reset or pins.reset_n else fitted)
+
+
+def _find(block: Netlist, ports: Sequence[Port], name: str, width: int | None = None) -> int:
+    names = [port.name for port in ports]
+    if name not in names:
+        raise DesignError(
+            f"the Verilog of {block.name} has no port {name!r} in that direction",
+            hint=suggest(name, names),
+            where=block.where,
+        )
+    if width not in (None, found := ports[names.index(name)].width):
+        raise DesignError(
+            f"{block.name}.{name} is declared with {width} bits, but has {found} in its Verilog",
+            where=block.where,
+        )
+    return names.index(name)
+
+
+def _after_reset(netlist: Netlist) -> Netlist:
+    """A run starts from reset, and Verilog with a reset seldom gives power-up values as well."""
+    lane, nodes = Lane(netlist), list(netlist.nodes)
+    lane.cycle([0] * len(netlist.input_fields), 1)
+    for index, state in lane.state.items():
+        if nodes[index].op is ops.MEMORY:
+            old = nodes[index].attr
+            words = dict(enumerate(old.init)) | state
+            init = tuple(words.get(i, 0) for i in range(max(words, default=-1) + 1))
+            state = Contents(old.depth, init)
+        nodes[index] = nodes[index]._replace(attr=state)
+    return replace(netlist, nodes=tuple(nodes))
+
+
+def without_latency(netlist: Netlist, latency: int) -> Netlist:
+    """Gives in each cycle the outputs that are due `latency` cycles later, if no reset comes.
+
+    It works out each of those cycles from the one before. Registers that only delay a value are
+    then left unused, and those that hold state remain.
+    """
+    b = Builder()
+    for node in netlist.nodes:
+        b.append(node)
+    fields = len(netlist.input_fields)
+    writes: defaultdict[int, list[int]] = defaultdict(list)
+    before: list[int] = []
+    for cycle in range(latency + 1):
+        now: list[int] = []
+        for index, node in enumerate(netlist.nodes):
+            if node.op is ops.RESET or node.op is ops.REQUIRE:
+                now.append(b.const(0))
+            elif node.op is ops.MEMORY or (node.op in (ops.REG, ops.INPUT) and not cycle):
+                now.append(index)
+            elif node.op is ops.REG:
+                now.append(b.bits(before[node.args[0]], 0, node.width, node.signed))
+            elif node.op is ops.INPUT:  # one that has not come yet
+                now.append(b.append(node._replace(attr=fields + node.attr)))
+            else:
+                value = b.append(node._replace(args=tuple(now[arg] for arg in node.args)))
+                if node.op is ops.READ:
+                    value = _written_since(b, value, writes[node.args[0]])
+                now.append(value)
+        for index, node in enumerate(netlist.nodes):
+            if node.op is ops.MEMORY:
+                writes[index] += [now[arg] for arg in node.args[1:]]
+        before = now
+    results = tuple(before[result] for result in netlist.results)
+    model = passes.optimise(passes.fold(replace(netlist, nodes=tuple(b.nodes), results=results)))
+    if early := [n.attr - fields for n in model.nodes if n.op is ops.INPUT and n.attr >= fields]:
+        owners = [port.name for port in netlist.inputs for _ in port.fields]
+        raise DesignError(
+            f"{netlist.name} is declared with a latency of {latency}, but in its Verilog "
+            f"{owners[early[0]]} reaches an output sooner",
+            hint="declare the latency of its shortest path from an input to an output",
+            where=netlist.where,
+        )
+    return model
+
+
+def _written_since(b: Builder, read: int, ports: Sequence[int]) -> int:
+    """What a READ gives once these ports have written."""
+    word = b.nodes[read]
+    memory, address = b.nodes[word.args[0]], word.args[1]
+    depth = b.const(memory.attr.depth)
+    inside = b.apply(ops.AND, b.apply(ops.LE, b.const(0), address), b.apply(ops.LT, address, depth))
+    for target, data, enable in zip(ports[0::3], ports[1::3], ports[2::3]):
+        hit = b.apply(ops.AND, b.apply(ops.AND, enable, inside), b.apply(ops.EQ, target, address))
+        read = b.apply(ops.MUX, hit, data, read, width=word.width, signed=word.signed)
+    return read

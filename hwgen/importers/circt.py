@@ -1,0 +1,94 @@
+"""Designs from CIRCT IR and from PyCDE, by way of the Verilog that CIRCT writes for them."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hwgen.errors import HwgenError, InputError, Location, here
+from hwgen.importers.blocks import fit
+from hwgen.importers.cells import convert
+from hwgen.importers.yosys import Source
+from hwgen.ir import Extern, Netlist, Port
+from hwgen.lang import Array, SInt, Struct, UInt, ports
+from hwgen.lang.ready_made import imported
+from hwgen.lang.signal import Type
+from hwgen.verilog import dialects
+
+
+def from_pycde(cls: type, *, reset: str | None = None, reset_n: str | None = None) -> Any:
+    """A design from a PyCDE module's class."""
+    return from_circt(*dialects.generate(cls), reset=reset, reset_n=reset_n)
+
+
+def from_circt(
+    text: str,
+    top: str | None = None,
+    *,
+    clock: str | None = None,
+    reset: str | None = None,
+    reset_n: str | None = None,
+) -> Any:
+    """A design from CIRCT IR. By default, `top` is the module that no other instantiates."""
+    if not isinstance(text, str):
+        raise InputError(f"{text!r} is not the text of CIRCT IR", where=here())
+    lowered = dialects.lower(text, top)
+    inner, clock = _read(
+        lowered, clock or (lowered.clocks[0] if len(lowered.clocks) == 1 else None)
+    )
+    types = {name: _type(shape) for name, shape in (lowered.inputs | lowered.outputs).items()}
+
+    def layouts(names: Iterable[str], *left_out: str | None) -> tuple[Port, ...]:
+        return tuple(ports.Port(n, types[n], True, None).layout for n in names if n not in left_out)
+
+    def renamed(found: Iterable[Port], names: Iterable[str]) -> tuple[Port, ...]:
+        """CIRCT changes a name that is a keyword, and leaves out a port with no bits."""
+        kept = [name for name in names if types[name].width and name != clock]
+        return tuple(replace(port, name=name) for port, name in zip(found, kept, strict=True))
+
+    inner = replace(
+        inner,
+        inputs=renamed(inner.inputs, lowered.inputs),
+        outputs=renamed(inner.outputs, lowered.outputs),
+    )
+    block = replace(
+        inner,
+        name=lowered.name,
+        inputs=layouts(lowered.inputs, clock, reset, reset_n),
+        outputs=layouts(lowered.outputs),
+        clocked=bool(clock or reset or reset_n),
+    )
+    return imported(fit(inner, block, Extern(reset=reset, reset_n=reset_n)), types)
+
+
+def _read(lowered: dialects.Lowered, clock: str | None) -> tuple[Netlist, str | None]:
+    lines = lowered.verilog.splitlines()
+
+    def origin(where: Location | None) -> Location | None:
+        """CIRCT ends a statement with a comment that says where it came from."""
+        if where is None or where.file != str(file):
+            return where
+        comments = (line.partition("\t// ")[2] for line in lines[where.line - 1 :][:20])
+        return next(filter(None, map(dialects.place, comments)), None)
+
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "circt.sv")
+        file.write_text(lowered.verilog, "utf-8")
+        source = Source(lowered.verilog_name, Extern(files=(file,)))
+        try:
+            module = source.read().module
+            return convert(lowered.name, module, clock, lambda src: origin(source.location(src)))
+        except HwgenError as error:
+            error.where = origin(error.where) or here()
+            raise
+
+
+def _type(shape: dialects.Shape) -> Type:
+    if isinstance(shape, int):
+        return SInt(-shape) if shape < 0 else UInt(shape)
+    if isinstance(shape, tuple):
+        return Array(_type(shape[0]), shape[1])
+    return Struct(**{name: _type(field) for name, field in shape.items()})
