@@ -15,9 +15,10 @@ from hwgen.engines.cpu.frame import frame
 from hwgen.engines.cpu.layout import GROUP, Layout
 from hwgen.engines.cpu.muxes import merge_selects
 from hwgen.engines.cpu.ports import widen
-from hwgen.engines.cpu.schedule import Kind, schedule
+from hwgen.engines.cpu.schedule import Kind, packs_bits, schedule
 from hwgen.engines.cpu.segments import Context, segment_function
 from hwgen.engines.cpu.slicing import slice_words
+from hwgen.engines.cpu.tables import shuffle_tables
 from hwgen.engines.llvm.circuit import Callee, Circuit
 from hwgen.engines.llvm.code import table_initializer
 from hwgen.ir import Netlist
@@ -59,15 +60,21 @@ class Kernel:
         self.processor = processor or machine.host()
         self._inputs = len(netlist.inputs) + 1
         self._row_sizes = [*(p.size for p in netlist.inputs), 1, *(p.size for p in netlist.outputs)]
-        if not scalar:
-            circuit = narrow_indices(slice_words(merge_selects(widen(circuit, self._row_sizes))))
-        self.circuit = circuit
+        self.circuit = circuit = circuit if scalar else self._for_vectors(circuit)
         self.pace = 1.0
         """The seconds that a lane's cycle took in the last run, or at first a pessimistic guess."""
         self._segments = schedule(circuit, self._row_sizes, self._inputs, scalar)
         self._layout = Layout(circuit, self._segments, self._row_sizes, 1 if scalar else GROUP)
         if not scalar:
             self._layout = Layout(circuit, self._segments, self._row_sizes, self._best_tile())
+
+    def _for_vectors(self, circuit: Circuit) -> Circuit:
+        circuit = merge_selects(widen(circuit, self._row_sizes))
+        if self.processor.has_avx2:
+            circuit = shuffle_tables(circuit)
+        # Slicing counts on the bits being packed, which too little logic would not be worth.
+        sliced = slice_words(circuit)
+        return narrow_indices(sliced if sliced is not circuit and packs_bits(sliced) else circuit)
 
     def _best_tile(self) -> int:
         """Longer loops cost less to start, so long as what they work on stays in the cache."""

@@ -26,9 +26,12 @@ class Processor(NamedTuple):
     features: str = ""
 
     @property
+    def has_avx2(self) -> bool:
+        return "+avx2" in self.features.split(",")
+
+    @property
     def vector_bits(self) -> int:
-        features = self.features.split(",")
-        return 512 if "+avx512bw" in features else 256 if "+avx2" in features else 128
+        return 512 if "+avx512bw" in self.features.split(",") else 256 if self.has_avx2 else 128
 
 
 @cache

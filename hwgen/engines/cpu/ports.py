@@ -104,6 +104,15 @@ def shuffle(f: Code, kind: str, a: str, b: str, picks: Sequence[int]) -> str:
     return f.let(f"shufflevector {kind} {a}, {kind} {b}, <{len(picks)} x i32> <{listed}>")
 
 
+def join(f: Code, parts: Sequence[str], lanes: int, bits: int) -> str:
+    """One vector from a power of two of equal parts."""
+    while len(parts) > 1:
+        length = lanes // len(parts)
+        kind, pairs = f"<{length} x i{bits}>", zip(parts[::2], parts[1::2])
+        parts = [shuffle(f, kind, *pair, range(2 * length)) for pair in pairs]
+    return parts[0]
+
+
 def transpose(f: Code, vectors: Sequence[str], lanes: int, bits: int) -> list[str]:
     """Transposes the square that each block of two or four vectors makes."""
     kind, side = f"<{lanes} x i{bits}>", len(vectors)
@@ -133,11 +142,7 @@ def read_rows(f: Code, first: str, row_size: int, lanes: int, bits: int) -> list
     for start in range(side):
         rows = range(start, lanes, side)
         parts = [f.load(f.at(first, row * row_size), f"<{side} x i{bits}>") for row in rows]
-        while len(parts) > 1:
-            length = lanes // len(parts)
-            kind, pairs = f"<{length} x i{bits}>", zip(parts[::2], parts[1::2])
-            parts = [shuffle(f, kind, *pair, range(2 * length)) for pair in pairs]
-        vectors += parts
+        vectors.append(join(f, parts, lanes, bits))
     return transpose(f, vectors, lanes, bits)
 
 

@@ -13,6 +13,7 @@ from hwgen.engines.cpu.abi import Job
 from hwgen.engines.cpu.kernel import Kernel, Style
 from hwgen.engines.cpu.launch import launch, tile_lanes
 from hwgen.engines.cpu.layout import GROUP
+from hwgen.engines.cpu.stretches import lanes_for, memory_span, stretches
 from hwgen.engines.cpu.widths import lane_sizes
 from hwgen.engines.llvm.circuit import Circuit
 from hwgen.engines.llvm.lower import lower
@@ -44,6 +45,7 @@ class CpuProgram:
         """Whether a row's cycle or lane matters, even with no state."""
         self._lock = Lock()
         self._circuits: dict[bool, Circuit] = {}
+        self._spans: dict[bool, int | None] = {}
         self._kernels: dict[tuple[bool, Style], Kernel] = {}
 
     def kernel(self, lanes: int, *, resets: bool = True, rows: int | None = None) -> Kernel:
@@ -51,17 +53,21 @@ class CpuProgram:
 
         `rows` is how many it will run in all, if it is for one run only.
         """
+        circuit = self._circuit(resets)
         resets &= self._has_reset
         with self._lock, paused_collector():
-            if resets not in self._circuits:
-                self._circuits[resets] = lower(
-                    self.netlist, resets=resets, sizes=lane_sizes(self.netlist)
-                )
-            circuit = self._circuits[resets]
             style = self._style(circuit, lanes, rows)
             if (resets, style) not in self._kernels:
                 self._kernels[resets, style] = Kernel(self.netlist, circuit, style)
             return self._kernels[resets, style]
+
+    def _circuit(self, resets: bool) -> Circuit:
+        resets &= self._has_reset
+        if resets not in self._circuits:
+            with paused_collector():
+                circuit = lower(self.netlist, resets=resets, sizes=lane_sizes(self.netlist))
+            self._circuits.setdefault(resets, circuit)
+        return self._circuits[resets]
 
     def _style(self, circuit: Circuit, lanes: int, rows: int | None) -> Style:
         # A short first run of a large design is over before optimised code would be ready.
@@ -96,7 +102,10 @@ class CpuProgram:
         """
         if not cycles or not lanes:
             return []
-        kernel = self.kernel(lanes, resets=bool(np.count_nonzero(reset)), rows=cycles * lanes)
+        resets = bool(np.count_nonzero(reset))
+        if lanes == 1 and self._run_in_stretches(outputs, cycles, [*inputs, reset], resets, cancel):
+            return []
+        kernel = self.kernel(lanes, resets=resets, rows=cycles * lanes)
         ports = [*inputs, reset, *outputs]
         if cycles > 1 and not (kernel.circuit.stateful or self._timed):
             # Every row is on its own, so all can be lanes of one cycle.
@@ -108,6 +117,34 @@ class CpuProgram:
                     for f in failures
                 ]
         return self._launch(kernel, cycles, lanes, ports, first_lane, cancel)
+
+    def _run_in_stretches(
+        self,
+        outputs: Sequence[Rows | None],
+        cycles: int,
+        inputs: Sequence[Rows],
+        resets: bool,
+        cancel: Event | None,
+    ) -> bool:
+        """Runs one lane as many, if that is possible and worth it."""
+        if cycles <= _MOST_DRAFT_ROWS or not self._circuit(resets).stateful:
+            return False
+        if resets not in self._spans:
+            self._spans[resets] = memory_span(self._circuit(resets))
+        span, latency = self._spans[resets], self.netlist.latency
+        if span is None or not (lanes := lanes_for(cycles, span + latency, self.threads)):
+            return False
+        kernel = self.kernel(lanes, resets=resets)
+        for stretch in stretches(inputs, outputs, cycles, lanes, span, latency):
+            job = Job(
+                lanes=stretch.lanes,
+                tile_lanes=tile_lanes(kernel, stretch.lanes, self.threads),
+                stop=stretch.skipped + latency + stretch.cycles,
+                rows=stretch.rows,
+                first_output=stretch.skipped + latency,
+            )
+            launch(kernel, job, stretch.ports, self.threads, cancel)
+        return True
 
     def _launch(
         self,

@@ -46,10 +46,7 @@ def schedule(
     """Every word but the leaves, which each segment fetches for itself."""
     words = circuit.words
     kinds = [_kind(word, row_sizes, scalar) for word in words]
-    users: list[list[int]] = [[] for _ in words]
-    for index, word in enumerate(words):
-        for arg in dict.fromkeys(word.args):
-            users[arg].append(index)
+    users = circuit.users
     for index, word in enumerate(words):
         # A call writes a result straight to a port that is all that needs it.
         if word.op == "result" and len(users[index]) == 1:
@@ -77,6 +74,11 @@ def schedule(
             cuts = [len(run) * k // count for k in range(count + 1)]
             segments += [Segment(kind, run[a:b]) for a, b in pairwise(cuts)]
     return segments
+
+
+def packs_bits(circuit: Circuit) -> bool:
+    """Whether any of its segments would be sliced."""
+    return next(_sliced(circuit.words, circuit.users), None) is not None
 
 
 def _kind(word: Word, row_sizes: Sequence[int], scalar: bool) -> Kind | None:

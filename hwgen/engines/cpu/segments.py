@@ -12,6 +12,7 @@ from hwgen.engines.cpu.layout import CACHE_LINE, GROUP, LATER, Layout
 from hwgen.engines.cpu.lengths import best_length
 from hwgen.engines.cpu.masks import Bit, Masks, gate
 from hwgen.engines.cpu.schedule import Kind, Segment
+from hwgen.engines.cpu.tables import print_shuffle
 from hwgen.engines.llvm.circuit import Callee, Circuit, Table
 from hwgen.engines.llvm.code import Code, Operand
 from hwgen.engines.llvm.instructions import Instructions
@@ -137,6 +138,8 @@ class _Pass:
                 self.blocks[key] = ports.read_rows(self.f, *self.spread(word), word.bits)
             unit: str = self.blocks[key][word.attr[2]]
             return unit
+        if word.op == "shuffle":
+            return print_shuffle(self.f, word, operands[0], self.lanes)
         if word.op == "load":
             return self.load(self.row(word.attr, operands[0]), word.bits)
         if word.op == "table":

@@ -56,15 +56,13 @@ class _Analysis:
     def __init__(self, circuit: Circuit) -> None:
         self.circuit = circuit
         self.words = words = circuit.words
-        self.users: list[list[int]] = [[] for _ in words]
+        self.users = circuit.users
         self.possible: list[int] = []
         """The bits of each word that may be one."""
         self.states: dict[int, int] = {}
         self.twins: dict[int, int] = {}
         """Each register's state word by its commit, and the other way round."""
         for index, word in enumerate(words):
-            for arg in word.args:
-                self.users[arg].append(index)
             self.possible.append(self._possible(word) & ones(word.bits))
             if word.op == "state":
                 self.states[word.attr] = index

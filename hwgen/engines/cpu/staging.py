@@ -137,9 +137,12 @@ def _copy_rows() -> str:
     with f.when(f.i64("icmp eq", gaps, 0)):
         f.copy("%to", "%from", f.i64("mul", "%count", "%size"))
         f.give()
-    with f.loop(0, "%count") as k:
-        to = f.at("%to", f.i64("mul", k, "%to_stride"))
-        f.copy(to, f.at("%from", f.i64("mul", k, "%from_stride")), "%size")
+    for size in (1, 2, 4, 8, "%size"):  # a copy of a known size is no call
+        with f.when(f.i64("icmp eq", "%size", size)):
+            with f.loop(0, "%count") as k:
+                to = f.at("%to", f.i64("mul", k, "%to_stride"))
+                f.copy(to, f.at("%from", f.i64("mul", k, "%from_stride")), size)
+            f.give()
     return f.end()
 
 

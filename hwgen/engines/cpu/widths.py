@@ -6,7 +6,6 @@ narrow nodes among wide ones are better computed wide.
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 
 from hwgen.engines.llvm.words import word_bits
@@ -16,6 +15,7 @@ _TESTS = frozenset({ops.EQ, ops.NE, ops.LT, ops.LE})
 _SIZED_BY_ARGUMENTS = _TESTS | {
     ops.DIV, ops.MOD, ops.SHR, ops.SLICE, ops.PARITY, ops.POPCOUNT, ops.BIT_LENGTH,
 }  # fmt: skip
+_GATES = frozenset({ops.AND, ops.OR, ops.XOR, ops.NOT, ops.MUX})
 _FIXED = frozenset({ops.INPUT, ops.MEMORY, ops.READ, ops.CALL, ops.RESULT, ops.SLICE})
 _SLOW: Mapping[tuple[Op, int], int] = {
     (ops.MUL, 8): 4,
@@ -31,11 +31,15 @@ _SLOW: Mapping[tuple[Op, int], int] = {
 def lane_sizes(netlist: Netlist) -> dict[int, int]:
     """The least bits in which to compute a node, for those that gain from more than they need."""
     nodes = netlist.nodes
-    sizes = []
+    sizes: list[int] = []
     for op, width, _, args, *_ in nodes:
         if op in _SIZED_BY_ARGUMENTS:
             width = max([nodes[arg].width for arg in (args[:1] if op is ops.SHR else args)])
-        sizes.append(0 if op is ops.CONST or width <= 1 else word_bits(width))
+        if width == 1 and op in _GATES and all([nodes[arg].width == 1 for arg in args]):
+            # Logic on the masks that comparisons give has their size. On packed bits it has none.
+            sizes.append(min([sizes[arg] for arg in args]) and max([sizes[arg] for arg in args]))
+        else:
+            sizes.append(0 if op is ops.CONST or width <= 1 else word_bits(width))
     narrow = {i for i, size in enumerate(sizes) if size in (8, 16) and nodes[i].op not in _FIXED}
     if not narrow:
         return {}
@@ -50,12 +54,10 @@ def lane_sizes(netlist: Netlist) -> dict[int, int]:
     users: list[set[int]] = [set() for _ in nodes]
     for index, node in enumerate(nodes):
         values = node.args[node.op is ops.SELECT :] if node.op is not ops.SLICE else ()
-        used = {source(arg) for arg in values if nodes[arg].width > 1 or nodes[arg].op in _TESTS}
+        used = map(source, values)
         sources.append({arg for arg in used if sizes[arg] and sizes[index]})
         for arg in sources[-1]:
             users[arg].add(index)
-    # A value with many users meets many pieces, so each piece looks only at how many want a size.
-    wants = [Counter([sizes[user] for user in group]) if group else Counter() for group in users]
     shown = {source(r): 8 * f.size for r, f in zip(netlist.results, netlist.output_fields)}
 
     def cost(piece: set[int], least: int) -> float:
@@ -68,24 +70,21 @@ def lane_sizes(netlist: Netlist) -> dict[int, int]:
             total += bits * (
                 _SLOW.get((node.op, bits), 1) + 0.3 * (sizes[index] == node.width < bits)
             )
-        changes: dict[int, Counter[int]] = {index: Counter() for index in piece}
-        for index in piece:
-            for arg in sources[index]:
-                change = changes.setdefault(arg, Counter())
-                change[sizes[index]] -= 1
-                change[size(index)] += 1
-        for index, change in changes.items():
-            bits, wanted = size(index), wants[index]
-            for other in {8, 16, 32, 64} - {bits}:
-                if wanted[other] + change[other] or shown.get(index) == other:
-                    total += 1.75 * max(bits, other)
+        for index in piece.union(*[sources[index] for index in piece]):
+            bits = size(index)
+            wanted = {*map(size, users[index]), shown.get(index, bits)} - {bits}
+            total += sum([1.75 * max(bits, other) for other in wanted])
         return total
 
     chosen: dict[int, int] = {}
+    visited: set[int] = set()
     while narrow:
         found = [narrow.pop()]
         for index in found:
-            near = narrow.intersection(sources[index] | users[index])
+            # Users of one value share the change of its size, so they are judged together.
+            shared = {index, *sources[index]} - visited
+            visited |= shared
+            near = narrow.intersection(shared.union(*[users[value] for value in shared]))
             narrow -= near
             found += near
         piece = set(found)

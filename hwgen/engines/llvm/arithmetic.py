@@ -77,8 +77,10 @@ class Arithmetic(Limbs):
         """The words of the constant that an index picks, or of zero."""
         bits = max(word_bits(width), 8)
         place = self.place(index, len(items), len(items))
+        if index.signed or index.range.hi >= len(items):
+            items = [*items, 0]
         tables = [
-            Table(bits, (*(item >> 64 * k & ones(bits) for item in items), 0))
+            Table(bits, tuple(item >> 64 * k & ones(bits) for item in items))
             for k in range(limb_count(width))
         ]
         return [self.make("table", bits, (place,), table) for table in tables]

@@ -25,6 +25,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from hwgen.engines.llvm.words import Word, Words
@@ -86,6 +87,15 @@ class Circuit:
     @property
     def stateful(self) -> bool:
         return bool(self.registers or self.memories)
+
+    @cached_property
+    def users(self) -> list[list[int]]:
+        """For each word, those that take it."""
+        users: list[list[int]] = [[] for _ in self.words]
+        for index, word in enumerate(self.words):
+            for arg in dict.fromkeys(word.args):
+                users[arg].append(index)
+        return users
 
     @property
     def callees(self) -> list[Callee]:

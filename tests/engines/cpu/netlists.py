@@ -6,8 +6,9 @@ import numpy as np
 
 from hwgen.engines.python import PythonProgram
 from hwgen.ir import Builder, Contents, Field, Netlist, Node, Port, Requirement, ops, span
-from hwgen.ir.rows import encode
+from hwgen.ir.rows import decode, encode
 
+NO_RESET = np.zeros((1, 1, 1), np.uint8)
 NARROW = (1, 1, 1, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 23, 24, 31, 32)
 MIXED = (*NARROW, 33, 48, 63, 64, 65, 96, 127, 128, 129, 200)
 BITS = (1,) * 12 + (2, 3, 4, 8, 32)
@@ -194,3 +195,30 @@ def assert_steps_as_python(program, lanes, seed=0):
         inputs, reset = stimuli(rng, netlist, 1, lanes)
         wanted = expected.step(cycles, inputs, reset)
         assert_same(netlist, actual.step(cycles, inputs, reset), wanted)
+
+
+def function_of(fields, body, latency=0):
+    """A netlist with a port for each field, and for each node that `body(b, *inputs)` gives."""
+    b = Builder()
+    args = [b.append(Node(ops.INPUT, f.width, f.signed, (), k)) for k, f in enumerate(fields)]
+    results = tuple(body(b, *args))
+    inputs = tuple(Port(f"x{k}", (field,)) for k, field in enumerate(fields))
+    outputs = tuple(
+        Port(f"y{k}", (Field(b.nodes[r].width, b.nodes[r].signed),)) for k, r in enumerate(results)
+    )
+    return Netlist("Function", inputs, outputs, tuple(b.nodes), results, latency)
+
+
+def results(program, *columns, lanes=None):
+    """A list of ints for each output, from one for each input: as cycles, or as lanes."""
+    netlist, count = program.netlist, len(columns[0])
+    shape = (count // lanes, lanes) if lanes else (count, 1)
+    inputs = [
+        np.frombuffer(b"".join(encode(port, [n]) for n in column), np.uint8).reshape(*shape, -1)
+        for port, column in zip(netlist.inputs, columns, strict=True)
+    ]
+    outputs = program.run(*shape, inputs, NO_RESET).outputs
+    return [
+        [decode(port, bytes(row))[0] for row in rows.reshape(count, -1)]
+        for port, rows in zip(netlist.outputs, outputs)
+    ]

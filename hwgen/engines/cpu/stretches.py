@@ -1,0 +1,87 @@
+"""Running one long lane as many, where the design forgets its past.
+
+A pipeline's or a filter's state depends only on its last few inputs. So a stretch of the run can
+start from power-up that many cycles early, and then gives the same outputs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+from numpy.lib.stride_tricks import as_strided
+
+from hwgen.engines.llvm.circuit import Circuit
+from hwgen.ir.rows import Rows
+
+_LANES = 64
+"""For each thread. Each lane keeps a cache line of every port busy."""
+_SHORTEST = 256
+
+
+class Stretch(NamedTuple):
+    """A job whose output row 0 answers input row `skipped`."""
+
+    lanes: int
+    skipped: int
+    cycles: int
+    """Rows of outputs."""
+    rows: int
+    """Rows of inputs."""
+    ports: list[Rows | None]
+
+
+def memory_span(circuit: Circuit) -> int | None:
+    """The most cycles that an input can stay in the registers. None if that is not all there is."""
+    words = circuit.words
+    if circuit.memories or circuit.requirements or any(w.op in ("lane", "call") for w in words):
+        return None
+    commits = {word.attr: index for index, word in enumerate(words) if word.op == "commit"}
+    graph = {i: (commits[w.attr],) if w.op == "state" else w.args for i, w in enumerate(words)}
+    ages: dict[int, int] = {}
+    try:
+        for index in TopologicalSorter(graph).static_order():
+            oldest = max([ages[arg] for arg in graph[index]], default=0)
+            ages[index] = oldest + (words[index].op == "state")
+    except CycleError:
+        return None
+    return max(ages.values(), default=0)
+
+
+def lanes_for(cycles: int, span: int, threads: int) -> int:
+    """How many lanes to cut a run into, or 0 if it is too short to gain."""
+    most = cycles // max(_SHORTEST, 4 * span)
+    return min(most // _LANES, threads) * _LANES
+
+
+def stretches(
+    inputs: Sequence[Rows],
+    outputs: Sequence[Rows | None],
+    cycles: int,
+    lanes: int,
+    span: int,
+    latency: int,
+) -> Iterator[Stretch]:
+    """The start of a run of one lane, its middle as `lanes` lanes, and its end."""
+
+    def stretch(start: int, length: int, lanes: int, skipped: int) -> Stretch:
+        def view(rows: Rows, start: int) -> Rows:
+            if len(rows) == 1:
+                return rows
+            size = rows.shape[2]
+            # Only the strides and the address are used, so two rows stand for all.
+            return as_strided(rows[start:], (2, lanes, size), (size, length * size, 1))
+
+        ports = [view(rows, start - skipped) for rows in inputs]
+        shown = [None if rows is None else view(rows, start) for rows in outputs]
+        given = skipped + min(length + latency, cycles - start)
+        return Stretch(lanes, skipped, length, given, [*ports, *shown])
+
+    # An odd length keeps the lanes out of each other's sets in the cache.
+    length = ((cycles - span - latency - 1) // lanes - 1) | 1
+    end = span + lanes * length
+    if span:
+        yield stretch(0, span, 1, 0)
+    yield stretch(span, length, lanes, span)
+    yield stretch(end, cycles - end, 1, span)

@@ -1,0 +1,60 @@
+"""Small tables as shuffles of a register, on x86.
+
+`shuffle_tables` gives a circuit one more kind of word: `shuffle`, whose argument's low bits pick
+one of the items in its attr. Those are 16 bytes, or 8 words of 32 bits.
+"""
+
+from __future__ import annotations
+
+from hwgen.engines.cpu.ports import join, shuffle
+from hwgen.engines.llvm.circuit import Circuit, rebuild
+from hwgen.engines.llvm.code import Code
+from hwgen.engines.llvm.words import Word, Words
+
+_REGISTER = 256
+_ITEMS = {8: 16, 32: 8}
+_MOST_SHUFFLES = {8: 8, 32: 4}
+"""More of them, with the selects between, are slower than a load for each lane."""
+
+
+def shuffle_tables(circuit: Circuit) -> Circuit:
+    def size(word: Word) -> int:
+        """The lanes in which to shuffle, or 0 if the word is not a small table."""
+        if word.op != "table" or word.bits == 64:
+            return 0
+        bits = 8 if word.bits == 8 else 32
+        return bits if len(word.attr.items) <= _ITEMS[bits] * _MOST_SHUFFLES[bits] else 0
+
+    def rule(_: int, word: Word) -> int | None:
+        if not (bits := size(word)):
+            return None
+        index, count, items = b.resize(word.args[0], bits), _ITEMS[bits], word.attr.items
+        groups = [
+            (items[k : k + count] + (0,) * count)[:count] for k in range(0, len(items), count)
+        ]
+        level = [b.make("shuffle", bits, (index,), group) for group in groups]
+        position = count.bit_length() - 1
+        while len(level) > 1:
+            test = b.bit(index, position)
+            chosen = [b.select(test, high, low) for low, high in zip(level[::2], level[1::2])]
+            level, position = chosen + level[2 * len(chosen) :], position + 1
+        return b.resize(level[0], word.bits)
+
+    b = Words()
+    return rebuild(circuit, b, rule) if any(map(size, circuit.words)) else circuit
+
+
+def print_shuffle(f: Code, word: Word, index: str, lanes: int) -> str:
+    bits = word.bits
+    count = _REGISTER // bits
+    given, register = f"<{lanes} x i{bits}>", f"<{count} x i{bits}>"
+    items = ", ".join(f"i{bits} {item}" for item in word.attr * (count // len(word.attr)))
+    name = "pshuf.b" if bits == 8 else "permd"
+    parts = []
+    for start in range(0, lanes, count):
+        picks = shuffle(f, given, index, "poison", [(start + k) % lanes for k in range(count)])
+        arguments = f"{register} <{items}>, {register} {picks}"
+        parts.append(f.let(f"call {register} @llvm.x86.avx2.{name}({arguments})"))
+    if lanes < count:
+        return shuffle(f, register, parts[0], "poison", range(lanes))
+    return join(f, parts, lanes, bits)
