@@ -74,6 +74,7 @@ def run(tmp_path, content, design=None):
         '"B", "A"\n"-1", " 1000 "\n+5,016\n',
         "a,b\n0x3E8,0xFF\n0b1_0000,8'h05\n",
         "a,b\n1000.0,\N{MINUS SIGN}1\n# a remark\n16,5\n",
+        "a,notes,b\n1000,first try,-1\n16,,5\n",
         "a,b,y\n1000,-1,0\n16,5,0\n",
     ],
 )
@@ -96,6 +97,7 @@ def test_files_as_people_save_them(tmp_path, content):
         ("a;b\n1.000;2\n", "(?s)row 2, column a.*thousands"),
         ("a,b\n1.2E+04,2\n", "(?s)row 2, column a.*dropped its digits"),
         ("a,bb\n1,2\n", "(?s)row 1: 'bb' is not a port.*did you mean 'b'"),
+        ("a,b,Reset\n1,2,0\n", "did you mean 'rst'"),
         ("a,A,b\n1,2,3\n", "a is there twice"),
         ("a\n1\n", "no values for the input b"),
         ("1,2\n3,4\n", "no row of headings"),
@@ -163,6 +165,12 @@ def test_every_bit_survives_a_file(tmp_path, type, suffix):
         values = [decode(port, bytes(row)) for lanes in rows for row in lanes]
         found = [[v % 2**f.width for v in column] for f, column in zip(port.fields, zip(*values))]
         assert found == list(patterns.values())
+
+
+def test_the_input_file_is_never_replaced(tmp_path):
+    run(tmp_path, "a,b,notes\n1,2,mine\n")
+    with pytest.raises(InputError, match="would replace"):
+        run_file(Model(Sum(), engine="python"), tmp_path / "in.csv", tmp_path / "in.csv")
 
 
 def test_an_npz_is_never_unpickled(tmp_path):

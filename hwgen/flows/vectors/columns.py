@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal, InvalidOperation, localcontext
+from difflib import get_close_matches
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -69,19 +70,18 @@ class Names:
             else None
         )
 
-    def all(self, headings: Sequence[str], place: str) -> list[str]:
-        """Each heading must mean one name, and no two the same."""
-        found: dict[str, str] = {}
-        for heading in headings:
-            name = self.find(heading)
-            if name is None:
-                raise InputError(
-                    f"{place}: {heading!r} is not a port", hint=suggest(heading, self.exact)
-                )
-            if name in found:
+    def among(self, headings: Sequence[str], place: str) -> dict[str, int]:
+        """Where each name is. Other headings are the user's own, unless they look misspelt."""
+        found: dict[str, int] = {}
+        for position, heading in enumerate(headings):
+            if (name := self.find(heading)) and found.setdefault(name, position) != position:
                 raise InputError(f"{place}: {name} is there twice", hint="remove one")
-            found[name] = heading
-        return list(found)
+        absent = [name for name in self.exact if name not in found]
+        for heading in headings:
+            near = get_close_matches(heading.strip().lower(), absent, n=1, cutoff=0.66)
+            if near and not self.find(heading):
+                raise InputError(f"{place}: {heading!r} is not a port", hint=suggest(heading, near))
+        return found
 
 
 def check_version(version: Any, place: str) -> None:

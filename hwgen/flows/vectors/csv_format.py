@@ -37,8 +37,7 @@ def read(path: Path, types: Mapping[str, Type]) -> dict[str, Bytes]:
     lane = _lane_name(types)
     names = Names([*(column.name for column in columns), lane, VERSION_NAME])
     (line, headings), *rows = _table(path, names)
-    used = [i for i, heading in enumerate(headings) if heading.strip()]
-    found = names.all([headings[i] for i in used], f"{path}, row {line}")
+    found = names.among(headings, f"{path}, row {line}")
     rows = [(number, cells) for number, cells in rows if cells != headings]
     if not rows:
         raise InputError(f"{path} has headings but no values", hint="add a row for each cycle")
@@ -51,7 +50,7 @@ def read(path: Path, types: Mapping[str, Type]) -> dict[str, Bytes]:
                 )
     scalars = {column.name: column.type for column in columns} | {lane: UInt(64)}
     data = {}
-    for i, name in zip(used, found):
+    for name, i in found.items():
         cells = [row[i] if i < len(row) else "" for _, row in rows]
         if name == VERSION_NAME:
             check_version(cells[0], str(path))

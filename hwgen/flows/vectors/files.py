@@ -27,6 +27,8 @@ def run_file(model: Model, source: Path, destination: Path) -> int:
     ports = Ports(model.design)
     types, writer = _types(ports), _format(destination)
     given, shape = _read(source, ports, ports.inputs)
+    if destination.exists() and destination.samefile(source):
+        raise InputError(f"the outputs would replace {source}", hint="write them to another file")
     inputs = {name: given[name] for name in ports.names if name in given}
     out = model(
         shape[0], **{n: from_bytes(types[n], data, model.raw) for n, data in inputs.items()}

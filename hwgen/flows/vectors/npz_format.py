@@ -40,9 +40,10 @@ def read(path: Path, types: Mapping[str, Type]) -> dict[str, Bytes]:
         ) from None
     columns = columns_of(types)
     scalars = {column.name: column.type for column in columns}
-    names = Names([*types, *scalars, VERSION_NAME]).all(list(arrays), str(path))
+    names = Names([*types, *scalars, VERSION_NAME]).among(list(arrays), str(path))
     ports, parts = {}, {}
-    for name, values in zip(names, arrays.values()):
+    given = list(arrays.values())
+    for name, values in ((name, given[position]) for name, position in names.items()):
         if name == VERSION_NAME:
             check_version(values, str(path))
         elif name in scalars and values.dtype.kind == "U":
