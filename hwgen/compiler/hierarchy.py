@@ -274,8 +274,16 @@ class Compilation:
                 hint="pipeline it with stage instead of delay",
                 where=mixed[0].where,
             )
-        body = design.body(gate(with_imported_models(core), free))
-        netlist = yield from self._body(Request(design, timed), body)
+        gated = gate(with_imported_models(core), free)
+        netlist = yield from self._body(Request(design, timed), design.body(gated))
+        # The wrapper was balanced as if the core had no latency. Now it can be told the truth.
+        nodes = (
+            node._replace(attr=Instance(gated))
+            if node.op is ops.INSTANCE and node.name == "core"
+            else node
+            for node in netlist.nodes
+        )
+        netlist = replace(netlist, nodes=tuple(nodes))
         return self._ready_made(
             replace(netlist, name=f"Streamed{core.name}", doc=core.doc, where=core.where)
         )

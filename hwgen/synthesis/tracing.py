@@ -40,6 +40,8 @@ def trace(verilog: Verilog, chip: Chip, starts: Collection[str], passes: Collect
     outputs = [verilog.top.ports.get(port.name) for port in flat.outputs for _ in port.fields]
     named += [(inputs[n.attr] or "", i) for i, n in enumerate(flat.nodes) if n.op is ops.INPUT]
     named += [(name, result) for name, result in zip(outputs, flat.results) if name]
+    in_ram = chip.ram_registers(flat.nodes)
+    named += [(flat.nodes[flat.nodes[read].args[0]].name or "", i) for i, read in in_ram.items()]
     first, rest = ({i for name, i in named if name in names} for names in (starts, passes))
     analysis = Analysis(flat, chip)
     path = slowest = analysis.longest()
@@ -51,6 +53,7 @@ def trace(verilog: Verilog, chip: Chip, starts: Collection[str], passes: Collect
         if node.op in (ops.SLICE, ops.CONCAT, ops.RESULT):
             continue
         kind = node.attr.netlist.name if node.op is ops.INSTANCE else node.op.name
+        kind = "block RAM's register" if index in in_ram else kind
         name = inputs[node.attr] if node.op is ops.INPUT else node.name
         before = steps.pop().operations if steps and steps[-1].where == node.where else ()
         steps.append(Step(node.where, (*before, f"{kind} {name}" if name else kind)))

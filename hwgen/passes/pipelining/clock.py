@@ -129,8 +129,9 @@ class Clock:
         if delay + register <= self.chip.family.margin * (self.period + register) or netlist.extern:
             return
         nodes = [flat.nodes[index] for index in path]
-        if any(node.op is ops.READ for node in (flat.nodes[a] for a in nodes[0].args[:1])):
-            what, fix = "a memory's read", "make the memory smaller"
+        if path[0] in self.chip.ram_registers(flat.nodes):
+            what = "a path from a block RAM"
+            fix = "use memories small enough for LUTs: Yosys uses no block's output register"
         elif len(feedback(flat.nodes).intersection(path)) > 1:
             what, fix = "a feedback loop", "shorten the loop: it cannot take a stage"
         else:

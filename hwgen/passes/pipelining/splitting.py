@@ -29,7 +29,7 @@ class Splitter(Folder):
         self.period = period
         """What a block that cannot be split may take, where a part must fit `budget`."""
         self.stand_ins: dict[int, int] = {}
-        self.in_block_ram: set[Node] = set()
+        self.in_block_ram = {netlist.nodes[i] for i in chip.ram_registers(netlist.nodes).values()}
         """The reads whose words already go straight to registers."""
         for node in netlist.nodes:
             Builder.append(self, node)
@@ -92,8 +92,6 @@ def split(netlist: Netlist, chip: Chip, budget: int, period: int, rules: dict[Op
     looped, costs = feedback(netlist.nodes), built_costs(netlist, chip)
     wires = {}
     for index, node in enumerate(netlist.nodes):
-        if node.op is ops.READ and costs[index].merges is None:
-            b.in_block_ram.add(node)
         if node.op in rules and index not in looped and costs[index].delay:
             b.where = node.where
             if (stand_in := b.split(index)) != index:

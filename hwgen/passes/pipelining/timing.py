@@ -142,30 +142,33 @@ class Chip:
         return Cost(whole, merges=whole - delay)
 
     def costs(self, nodes: Sequence[Node]) -> list[Cost]:
-        """Of every node. A large memory whose words go straight to registers is block RAM."""
+        """Of every node."""
         costs = [self.cost(nodes, node) for node in nodes]
-        words = {
-            index: index
-            for index, node in enumerate(nodes)
-            if node.op is ops.READ and self.is_block_ram(nodes[node.args[0]])
-        }
-        if not words:
-            return costs
-        held, bare = [], set()
+        for register, read in self.ram_registers(nodes).items():
+            memory, address = (nodes[arg] for arg in nodes[read].args)
+            # A multiplexer follows the block, to give a word out of range or a first value.
+            is_masked = address.signed or address.span.hi >= memory.attr.depth
+            masking = self.delays.lut if is_masked or nodes[register].attr else 0
+            costs[read] = Cost(max(self.delays.ram_setup, 1))
+            costs[register] = Cost(0, self.delays.ram_launch + masking, False)
+        return costs
+
+    def ram_registers(self, nodes: Sequence[Node]) -> dict[int, int]:
+        """Each register that is a block RAM's own, and its READ, which feeds only such."""
+        words: dict[int, int] = {}
         for index, node in enumerate(nodes):
-            if node.op is ops.SLICE and node.args[0] in words:
+            if node.op is ops.READ and self.is_block_ram(nodes[node.args[0]]):
+                words[index] = index
+            elif node.op is ops.SLICE and node.args[0] in words:
                 words[index] = words[node.args[0]]
-        for index, node in enumerate(nodes):
+        held, bare = {}, set()
+        for index, node in enumerate(nodes if words else ()):
             for position, arg in enumerate(node.args):
                 if arg in words and node.op in _REGISTERS and position == 0:
-                    held.append((index, words[arg]))
+                    held[index] = words[arg]
                 elif arg in words and node.op is not ops.SLICE:
                     bare.add(words[arg])
-        for register, read in held:
-            if read not in bare:
-                costs[read] = Cost(max(self.delays.ram_setup, 1))
-                costs[register] = Cost(0, self.delays.ram_launch, False)
-        return costs
+        return {register: read for register, read in held.items() if read not in bare}
 
     def arcs(self, nodes: Sequence[Node], costs: Sequence[Cost], at_best: bool) -> list[list[Arc]]:
         """Each node's ways in. At best, wires are short, and logic merges wherever it might."""

@@ -250,7 +250,7 @@ def test_a_large_memory_is_read_straight_into_a_register():
 
 
 def test_a_block_ram_that_is_too_slow_is_named():
-    with pytest.raises(DesignError, match=r"a memory's read reaches about 1\d\d MHz"):
+    with pytest.raises(DesignError, match=r"a path from a block RAM reaches about 1\d\d MHz"):
         compile_design(design(memory), ECP5, 250)
 
 
