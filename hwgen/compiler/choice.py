@@ -12,7 +12,7 @@ BUILT_IN_TARGETS = ("generic", "fpga", "fpga.xc7", "fpga.ice40", "fpga.ecp5", "a
 
 
 def _prefixes(target: str) -> list[str]:
-    parts = target.split(".")
+    parts = str(target).split(".")
     return [".".join(parts[: n + 1]) for n in range(len(parts))]
 
 

@@ -30,6 +30,8 @@ class Body:
         """The innermost `when`, or None."""
         self.chain: Any = None
         """The `when` that an `elsewhen` here would continue."""
+        self.checks: list[Callable[[], None]] = []
+        """Each looks for a mistake, once the user's code has returned."""
         self.finishers: list[Callable[[], None]] = []
         """Each connects a wire, register or memory, once all of its drives are known."""
         self.where: Location | None = None

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-from hwgen.errors import DesignError
+from hwgen.errors import DesignError, here
 from hwgen.lang.body import current
 from hwgen.lang.integers import Bit, condition
 from hwgen.lang.signal import Signal
@@ -39,19 +39,19 @@ def enabled() -> Signal:
 
 def when(c: Any) -> AbstractContextManager[None]:
     """Conditions the drives, writes and requirements inside on a Bit."""
-    return _branch(Chain(current().branch, enabled()), condition(c))
+    return _Block(Chain(current().branch, enabled()), condition(c))
 
 
 def elsewhen(c: Any) -> AbstractContextManager[None]:
     """Like `when`, where no earlier branch was taken."""
-    return _branch(_open_chain("elsewhen"), condition(c))
+    return _Block(_open_chain("elsewhen"), condition(c))
 
 
 def otherwise() -> AbstractContextManager[None]:
     """Where no earlier branch was taken."""
     chain = _open_chain("otherwise")
     chain.complete = True
-    return _branch(chain, Bit.const(1))
+    return _Block(chain, Bit.const(1))
 
 
 def _open_chain(what: str) -> Chain:
@@ -63,16 +63,28 @@ def _open_chain(what: str) -> Chain:
     return chain
 
 
-@contextmanager
-def _branch(chain: Chain, c: Signal) -> Iterator[None]:
-    body = current()
-    body.branch, body.chain = Branch(chain, chain.untaken & c), None
-    chain.untaken &= ~c
-    chain.branches += 1
-    try:
-        yield
-    finally:
-        body.branch, body.chain = chain.parent, chain
+class _Block:
+    """What `when` gives. Unless a `with` enters it, it would condition nothing, silently."""
+
+    def __init__(self, chain: Chain, c: Signal) -> None:
+        self.body, self.chain, self.c = current(), chain, c
+        self.where, self.entered = here(), False
+        self.body.checks.append(self._check)
+
+    def __enter__(self) -> None:
+        self.entered = True
+        self.body.branch, self.body.chain = Branch(self.chain, self.chain.untaken & self.c), None
+        self.chain.untaken &= ~self.c
+        self.chain.branches += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.body.branch, self.body.chain = self.chain.parent, self.chain
+
+    def _check(self) -> None:
+        if not self.entered:
+            raise DesignError(
+                "this condition has no block", hint="write `with when(c):`", where=self.where
+            )
 
 
 def covered(branches: Iterable[Branch | None]) -> set[Branch | None]:

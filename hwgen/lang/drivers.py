@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from hwgen.errors import DesignError, Location, here
 from hwgen.ir import ops
 from hwgen.ir.expansions import tree
-from hwgen.lang.aggregates import zero
+from hwgen.lang.aggregates import Array, is_array, zero
 from hwgen.lang.body import assigned_name, current
 from hwgen.lang.conditions import Branch, covered, enabled
 from hwgen.lang.integers import Bit, UInt, compute, condition, join
@@ -164,9 +164,11 @@ def driven(type: Type, what: str, name: str | None, init: Signal | None = None) 
 
 
 def initial(type: Type, value: Any) -> Signal:
-    """An initial value as a constant. For every type, 0 stands for all bits zero."""
+    """An initial value as a constant. 0 is all bits zero, and one element fills an array."""
     if isinstance(value, int) and value == 0:
         return zero(type)
+    if isinstance(type, Array) and not is_array(value):
+        return type._coerce([initial(type.element, value)] * type.length, "the initial value")
     if not isinstance(value, Signal):
         return type.const(value)
     if any(scalar._index is not None for scalar in value._scalars()):

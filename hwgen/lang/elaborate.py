@@ -126,7 +126,7 @@ def elaborate(design: Any, implementation: Implementation) -> Netlist:
         results = tuple(scalar._node for scalar in outputs)
         body.ports = {port.name: _whole(port, body.ports) for port in declared_ports(design)}
         _run(implementation, design)
-        for finish in body.finishers:
+        for finish in (*body.checks, *body.finishers):
             finish()
     finally:
         active.reset(token)

@@ -260,6 +260,8 @@ def _check_arguments(
             hint = suggest(name, names)
             if any(port.name == name for port in cls._hwgen.ports):
                 hint = f"it is a port: instance({cls.__name__}(), {name}=...)"
+            elif hasattr(cls, name):
+                hint = f"only an annotated field is one, as in `{name}: int = ...`"
             raise _BadCall(f"{cls.__name__} has no parameter {name!r}", hint=hint)
     for f in fields:
         if f.name not in given and f.default is f.default_factory is dataclasses.MISSING:

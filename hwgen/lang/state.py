@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn, Self
 
 from hwgen.errors import DesignError
@@ -75,6 +75,11 @@ class Memory:
             raise DesignError(
                 f"a memory of {self.depth * type.width:,} bits is past the limit of 2**30",
                 hint="make it smaller, or keep the data outside the design",
+            )
+        if isinstance(init, Mapping | str) or not isinstance(init, Iterable | None):
+            raise DesignError(
+                f"a memory's init is a list of words from address 0, not {init.__class__.__name__}",
+                hint="for one value throughout, write [value] * depth",
             )
         self._word = type if isinstance(type, Scalar) else UInt(type.width)
         words = tuple(self._raw(initial(type, v))._range.lo for v in (() if init is None else init))

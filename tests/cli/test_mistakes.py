@@ -71,6 +71,8 @@ MISTAKES = {
     "true division": ("self.a / 2  #!", "does not apply", "//"),
     "wide condition": ("mux(self.a, 1, 2)  #!", "a condition is a Bit", "x != 0"),
     "verilog slice": ("self.a[7:0]  #!", "runs backwards", "[0:8]"),
+    "if for with": ("if when(self.c):  #!\n    self.y.drive(1)", "has no block", "with when(c)"),
+    "memory from a dict": ("Memory(Bit, 4, init={2: 1})  #!", "a list of words", "[value] * depth"),
     "lone elsewhen": ("with elsewhen(self.c):  #!\n    pass", "no when to continue", "with when(c)"),
     "stage in a stream": ("stage(Wire(Stream(Bit)))  #!", "not a value", "Fifo"),
     "python error": ("1 // self.n  #!", "ZeroDivisionError", "HWGEN_TRACEBACK"),

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from hwgen import (
+    Array,
     DesignError,
     Input,
     Model,
@@ -234,3 +235,15 @@ def test_a_default_may_be_an_array_or_a_list():
 
     assert Weighted() == Weighted(weights=np.arange(3), biases=(1, 2))
     assert Model(Weighted(), engine="python")(x=2).y.tolist() == [12]
+
+
+def test_one_initial_value_fills_an_array():
+    @module
+    class Filled:
+        y = Output(Array(Array(U8, 2), 2))
+
+        @reference
+        def definition(self):
+            self.y.drive(Reg(self.y.type, init=7))
+
+    assert Model(Filled(), engine="python")().y.tolist() == [[[7, 7], [7, 7]]]
