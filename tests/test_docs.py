@@ -1,3 +1,4 @@
+import importlib
 import re
 import subprocess
 import sys
@@ -28,3 +29,11 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
     links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("package", ["", ".lib", ".runtime", ".synthesis", ".testing"])
+def test_every_public_name_is_documented(package):
+    public = importlib.import_module(f"hwgen{package}")
+    spans = " ".join(re.findall(r"`[^`\n]+`?", "\n".join(page.read_text() for page in PAGES)))
+    assert all(hasattr(public, name) for name in public.__all__)
+    assert set(public.__all__) - set(re.findall(r"\w+", spans)) == set()

@@ -92,6 +92,7 @@ def _text(found: Exploration, written: list[Path]) -> str:
         "  ".join(f"{cell:{'<' if i < 2 else '>'}{widths[i]}}" for i, cell in enumerate(row))
         for row in table
     ]
+    lines += found.notes
     if found.goal:
         best = found.best.choices.describe() if found.best else "none is that fast"
         lines.append(f"\nFor {found.goal}: {best}")

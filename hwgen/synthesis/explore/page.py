@@ -51,7 +51,7 @@ def page(found: Exploration) -> str:
     for number, (kind, row) in enumerate(zip(kinds, rows), 1):
         cells = "".join(f"<td>{escape(text)}</td>" for text in (str(number), *row))
         lines.append(f'<tr id="point{number}" class="{kind}">{cells}</tr>')
-    lines.append("</table>")
+    lines += ["</table>", *(f"<p>{escape(note)}</p>" for note in found.notes)]
     for point in (point for point in found.points if point.cause):
         lines.append(f"<h2>{point.status.capitalize()}: {escape(point.choices.describe())}</h2>")
         lines.append(f"<pre>{escape(point.cause or '')}</pre>")

@@ -102,6 +102,12 @@ class Exploration:
     def estimated(self) -> bool:
         return any(point.report.estimated for point in self.points if point.report)
 
+    @property
+    def notes(self) -> list[str]:
+        """What the measurements leave out."""
+        reports = (point.report for point in self.points if point.report)
+        return list(dict.fromkeys(f"Note: {note}." for report in reports for note in report.notes))
+
     def ranked(self) -> list[tuple[Point, bool]]:
         """Each point, and whether it is on the front. Those that are come first."""
         leading = front(self.points)
