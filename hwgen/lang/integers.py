@@ -27,7 +27,7 @@ def whole_numbers(values: NDArray[Any], within: Interval, dtype: np.dtype[Any]) 
     """The same values as `dtype`. Raises `Unfit` unless all are integers within a range."""
     if values.dtype.kind not in "biu":
         given = values.astype(object)
-        integral = np.vectorize(_is_whole, otypes=[bool])(given)
+        integral = np.fromiter(map(_is_whole, given.flat), bool).reshape(given.shape)
         if not integral.all():
             raise Unfit(given, ~integral, "T.quantize(values) rounds to a type")
         values = np.vectorize(int, otypes=[object])(given)

@@ -118,6 +118,9 @@ class Signal(ABC):
     __ne__ = _binary(operator.ne)  # type: ignore[assignment]
     __hash__ = object.__hash__
 
+    def __divmod__(self, other: Any) -> tuple[Signal, Signal]:
+        return self // other, self % other
+
     def __neg__(self) -> Signal:
         return self._unary(operator.neg)
 

@@ -247,3 +247,16 @@ def test_one_initial_value_fills_an_array():
             self.y.drive(Reg(self.y.type, init=7))
 
     assert Model(Filled(), engine="python")().y.tolist() == [[[7, 7], [7, 7]]]
+
+
+def test_divmod_is_pythons():
+    @module
+    class Digits:
+        x = Input(U8)
+        y = Output(Array(U8, 2))
+
+        @reference
+        def definition(self):
+            self.y.drive(divmod(self.x, 10))
+
+    assert Model(Digits(), engine="python")(x=[247]).y.tolist() == [list(divmod(247, 10))]
