@@ -8,7 +8,7 @@ from itertools import groupby
 from hwgen.engines.cpu.abi import ENTRY, Job
 from hwgen.engines.cpu.layout import GROUP
 from hwgen.engines.cpu.ports import splat
-from hwgen.engines.cpu.segments import Context
+from hwgen.engines.cpu.printer import Context
 from hwgen.engines.cpu.staging import ScalarStaging, Staging
 from hwgen.engines.llvm.circuit import Table
 from hwgen.engines.llvm.code import Code, i64s, table_initializer

@@ -1,9 +1,10 @@
-"""A netlist as one LLVM module, with the entry point that `abi.py` describes."""
+"""A netlist as LLVM IR, with the entry point that `abi.py` describes."""
 
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Collection
 from enum import Enum, auto
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -15,8 +16,9 @@ from hwgen.engines.cpu.frame import frame
 from hwgen.engines.cpu.layout import GROUP, Layout
 from hwgen.engines.cpu.muxes import merge_selects
 from hwgen.engines.cpu.ports import widen
-from hwgen.engines.cpu.schedule import Kind, packs_bits, schedule
-from hwgen.engines.cpu.segments import Context, segment_function
+from hwgen.engines.cpu.printer import Context
+from hwgen.engines.cpu.schedule import Kind, Segment, packs_bits, schedule
+from hwgen.engines.cpu.segments import PARAMETERS, segment_function
 from hwgen.engines.cpu.slicing import slice_words
 from hwgen.engines.cpu.tables import shuffle_tables
 from hwgen.engines.llvm.circuit import Callee, Circuit
@@ -27,6 +29,8 @@ from hwgen.ir.collector import paused_collector
 if TYPE_CHECKING:
     from hwgen.foreign import HostCode
 
+_MODULE_WORDS = 2000
+"""Ctrl-C cannot stop LLVM, so it gets a part of a second's work at a time."""
 _SHORT_TILE = 64
 _SLICED_TILE = 256
 _LARGEST_TILE = 1024
@@ -115,40 +119,71 @@ class Kernel:
         return {callee: host_code(function) for callee, function in functions.items()}
 
     def text(self) -> str:
-        circuit, vector_bits = self.circuit, self.processor.vector_bits
-        used = dict.fromkeys(word.attr for word in circuit.words if word.op == "table")
-        tables = {table: f"@table{number}" for number, table in enumerate(used)}
+        """The whole kernel as one module."""
+        return self._modules(math.inf)[0]
+
+    def _modules(self, most_words: float) -> list[str]:
+        """Modules of about that many words each, to link together. The last has the entry point."""
+        groups: list[dict[str, Segment]] = [{}]
+        size = 0
+        for number, segment in enumerate(self._segments):
+            if size >= most_words:
+                groups.append({})
+                size = 0
+            groups[-1][f"segment{number}"] = segment
+            size += len(segment.words)
+        fetched: set[int] = set()
+        linkage = "internal" if len(groups) == 1 else "hidden"
+        modules = []
+        for group in groups:
+            context, parts = self._support(group.values())
+            parts += [
+                segment_function(f"{linkage} void @{n}", s, context, fetched)
+                for n, s in group.items()
+            ]
+            modules.append(parts)
+        modules[-1] += [f"declare hidden void @{n}({PARAMETERS})" for g in groups[:-1] for n in g]
+        modules[-1] += frame(context, [name for group in groups for name in group])
+        bits = self.processor.vector_bits
+        width = f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
+        return ["\n".join([*parts, f"attributes #0 = {{ nounwind {width} }}"]) for parts in modules]
+
+    def _support(self, segments: Collection[Segment]) -> tuple[Context, list[str]]:
+        """The tables and functions that some segments use."""
+        words = self.circuit.words
+        used = [words[index] for segment in segments for index in segment.words]
+        items = dict.fromkeys(word.attr for word in used if word.op == "table")
+        tables = {table: f"@table{number}" for number, table in enumerate(items)}
         parts = [f"{name} = private constant {table_initializer(t)}" for t, name in tables.items()]
-        symbols = {callee: callee.symbol for callee in self.callees}
-        symbols |= {callee: code.symbol for callee, code in self.foreign.items()}
+        callees = [word.attr for word in used if word.op == "call"]
+        symbols = {callee: callee.symbol or self.foreign[callee].symbol for callee in callees}
         for symbol, callee in {symbol: callee for callee, symbol in symbols.items()}.items():
             pointers = ", ptr" * len(callee.inputs + callee.outputs)
             parts.append(callee.definition or f"declare void @{symbol}(i64{pointers})")
+        accesses = [words[i] for s in segments if s.kind is Kind.ACCESS for i in s.words]
+        parts += [a.definition(self.tile) for a in sorted({Access.of(w, words) for w in accesses})]
         context = Context(
-            circuit, self._layout, self._row_sizes, self._inputs, tables, symbols, vector_bits
-        )
-        names = [f"segment{number}" for number in range(len(self._segments))]
-        fetched: set[int] = set()
-        parts += [segment_function(n, s, context, fetched) for n, s in zip(names, self._segments)]
-        accesses = [i for s in self._segments if s.kind is Kind.ACCESS for i in s.words]
-        shapes = {Access.of(circuit.words[index], circuit.words) for index in accesses}
-        parts += [access.definition(self.tile) for access in sorted(shapes)]
-        parts += frame(context, names)
-        width = f'"prefer-vector-width"="{vector_bits}" "min-legal-vector-width"="{vector_bits}"'
-        return "\n".join([*parts, f"attributes #0 = {{ nounwind {width} }}"])
+            self.circuit, self._layout, self._row_sizes, self._inputs, tables, symbols,
+            self.processor.vector_bits,
+        )  # fmt: skip
+        return context, parts
 
     def object_code(self) -> bytes:
         """An object file, which needs the C library and the objects of `foreign`."""
+        return self._compile(self.text())
+
+    def _compile(self, text: str) -> bytes:
         if self.style is Style.DRAFT:
-            return machine.compile_object(self.text(), self.processor, optimise=False)
-        return machine.cached_object(self.text(), self.processor)
+            return machine.compile_object(text, self.processor, optimise=False)
+        return machine.cached_object(text, self.processor)
 
     @cached_property
     def entry(self) -> Callable[[Job, int, int], None]:
         """The entry point, loaded into this process. It releases the GIL."""
         imports = {code.symbol: code.address for code in self.foreign.values()}
         with paused_collector():
-            library = machine.load(self.object_code(), ENTRY, imports)
+            objects = [self._compile(text) for text in self._modules(_MODULE_WORDS)]
+        library = machine.load(objects[-1], ENTRY, imports, objects[:-1])
         prototype = ctypes.CFUNCTYPE(None, ctypes.POINTER(Job), ctypes.c_void_p, ctypes.c_void_p)
         function = prototype(library[ENTRY])
         vars(function)["library"] = library  # which unloads the code once nothing can call it

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -83,9 +83,11 @@ def _linker() -> Any:
     return llvm.create_lljit_compiler(_machine(host()), use_jit_link=True)
 
 
-def load(code: bytes, symbol: str, imports: Mapping[str, int]) -> Any:
-    """Links an object file in. The result maps `symbol` to its address, and keeps it loaded."""
-    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+def load(code: bytes, symbol: str, imports: Mapping[str, int], others: Iterable[bytes] = ()) -> Any:
+    """Links object files in. The result maps `symbol` to its address, and keeps it loaded."""
+    builder = llvm.JITLibraryBuilder().add_current_process()
+    for each in (code, *others):
+        builder.add_object_img(each)
     for name, address in imports.items():
         builder.import_symbol(name, address)
     with _lock:

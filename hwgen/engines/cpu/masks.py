@@ -6,11 +6,12 @@ it apart. Here a bit stays in the form in which it arose until a user needs anot
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hwgen.engines.cpu.ports import splat
-from hwgen.engines.llvm.code import Code
+from hwgen.engines.cpu.printer import Context, Printer
+from hwgen.engines.llvm.code import Code, Operand
 from hwgen.engines.llvm.instructions import Instructions
 from hwgen.engines.llvm.words import Word
 
@@ -133,3 +134,67 @@ class Masks:
             word = f.let(f"zext i{bits} {word} to i{size}")
         steps = ", ".join(f"i{size} {size - 1 - k}" for k in range(lanes))
         return f.let(f"shl {self.p.types[size]} {splat(f, word, size, lanes)}, <{steps}>")
+
+
+class MaskPrinter(Printer):
+    """The name of a single bit is that of its packed form."""
+
+    def __init__(
+        self, f: Code, context: Context, rows: Mapping[int, str], lanes: int, first: Operand
+    ) -> None:
+        super().__init__(f, context, rows, lanes, first)
+        self.masks = Masks(f, self.p)
+        self.bits: dict[int, Bit] = {}
+
+    def print(self, index: int, word: Word) -> None:
+        takes_bit = word.args and self.words[word.args[0]].bits == 1
+        if word.bits == 1:
+            if takes_bit:
+                bit = self.masks.logic(word, [*map(self.bit, word.args)])
+            else:
+                bit = self.masks.make(word, self.operands(word.args))
+            self.bits[index] = bit
+            if index in self.layout.slots:
+                self.define(index, self.masks.packed(bit))
+        elif not takes_bit:
+            super().print(index, word)
+        elif word.bits:
+            bit, others = self.bit(word.args[0]), self.operands(word.args[1:])
+            self.define(index, self.masks.use(word, bit, others))
+        else:
+            self.effect(word, self.masks.packed(self.bit(word.args[0])))
+
+    def bit(self, index: int) -> Bit:
+        if index not in self.bits:
+            word = self.words[index]
+            constant = word.op == "const"
+            self.bits[index] = (
+                Bit(constant=word.attr) if constant else self.masks.load(self.address(index))
+            )
+        return self.bits[index]
+
+    def store(self, value: str, pointer: str, bits: int) -> None:
+        self.f.store(value, pointer, self.masks.integer if bits == 1 else self.p.types[bits])
+
+
+class SlicedPrinter(Printer):
+    """One-bit logic, with a lane in each bit of a register."""
+
+    def __init__(
+        self, f: Code, context: Context, rows: Mapping[int, str], lanes: int, first: Operand
+    ) -> None:
+        super().__init__(f, context, rows, lanes, first)
+        self.type = f"<{lanes // 32} x i32>"
+
+    def compute(self, word: Word, operands: Sequence[str]) -> str:
+        return operands[0] if word.op == "copy" else gate(self.f, word.op, self.type, operands)
+
+    def fetch(self, index: int) -> str:
+        word = self.words[index]
+        return f"splat (i32 {-word.attr})" if word.op == "const" else super().fetch(index)
+
+    def load(self, pointer: str, bits: int) -> str:
+        return self.f.load(pointer, self.type)
+
+    def store(self, value: str, pointer: str, bits: int) -> None:
+        self.f.store(value, pointer, self.type)

@@ -36,8 +36,8 @@ class Segment(NamedTuple):
 
 ACCESSES = ("table", "load", "store")
 _MASK_COSTS = {"select": 2, "state": 2, "commit": 2, "require": 2, "copy": 0}
-_VECTOR_WORDS = 160
-_OTHER_WORDS = 400
+_MOST_WORDS = {Kind.ACCESS: 400, Kind.SLICED: 400, Kind.VECTOR: 160}
+_SCALAR_WORDS = 1500
 
 
 def schedule(
@@ -68,9 +68,7 @@ def schedule(
                 outputs = [i for i in after if words[i].op == "output" and kinds[i] is kind]
                 segments.append(Segment(kind, [call, *users[call], *outputs]))
         else:
-            count = -(
-                -len(run) // (_VECTOR_WORDS if kind is Kind.VECTOR and not scalar else _OTHER_WORDS)
-            )
+            count = -(-len(run) // (_SCALAR_WORDS if scalar else _MOST_WORDS[kind]))
             cuts = [len(run) * k // count for k in range(count + 1)]
             segments += [Segment(kind, run[a:b]) for a, b in pairwise(cuts)]
     return segments

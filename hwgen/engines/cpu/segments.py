@@ -2,65 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
-
-from hwgen.engines.cpu import ports
-from hwgen.engines.cpu.accesses import Access
-from hwgen.engines.cpu.layout import CACHE_LINE, GROUP, LATER, Layout
+from hwgen.engines.cpu.branches import ScalarPrinter
+from hwgen.engines.cpu.layout import CACHE_LINE, GROUP, LATER
 from hwgen.engines.cpu.lengths import best_length
-from hwgen.engines.cpu.masks import Bit, Masks, gate
+from hwgen.engines.cpu.masks import MaskPrinter, SlicedPrinter
+from hwgen.engines.cpu.printer import READS, WRITES, Context, Printer
 from hwgen.engines.cpu.schedule import Kind, Segment
-from hwgen.engines.cpu.tables import print_shuffle
-from hwgen.engines.llvm.circuit import Callee, Circuit, Table
-from hwgen.engines.llvm.code import Code, Operand
-from hwgen.engines.llvm.instructions import Instructions
-from hwgen.engines.llvm.words import Word
-from hwgen.ir import Parameter
+from hwgen.engines.llvm.code import Code
 
 _MOST_PREFETCHES = 16
-READS = ("input", "read_row")
-_WRITES = ("output", "write_row")
-_PARAMETERS = "ptr noalias %state, ptr noalias %scratch, i64 %count, i64 %lane"
+PARAMETERS = "ptr noalias %state, ptr noalias %scratch, i64 %count, i64 %lane"
 """`count` lanes are in use, numbered from `lane`."""
 
 
-@dataclass(frozen=True)
-class Context:
-    """What all the segments of a kernel share."""
-
-    circuit: Circuit
-    layout: Layout
-    row_sizes: Sequence[int]
-    inputs: int
-    """How many of the ports are inputs, `rst` included."""
-    tables: Mapping[Table, str]
-    symbols: Mapping[Callee, str]
-    vector_bits: int
-
-
-def segment_function(name: str, segment: Segment, context: Context, fetched: set[int]) -> str:
-    """`fetched` gathers the ports that a segment already prefetches."""
-    f = Code(f"internal void @{name}({_PARAMETERS}) #0")
+def segment_function(heading: str, segment: Segment, context: Context, fetched: set[int]) -> str:
+    """`heading` ends in its name. `fetched` gathers the ports that are already prefetched."""
+    f = Code(f"{heading}({PARAMETERS}) #0")
     words, tile = context.circuit.words, context.layout.tile
     used = [words[i] for index in segment.words for i in (index, *words[index].args)]
-    numbers = {_port(word, context) for word in used if word.op in READS + _WRITES}
+    numbers = {context.port(word) for word in used if word.op in READS + WRITES}
     cursors = {port: f.at("%scratch", context.layout.cursors[port]) for port in sorted(numbers)}
     rows = {port: f.load(cursor, "ptr") for port, cursor in cursors.items()}
     if segment.kind is Kind.CALL:
-        _Pass(f, context, rows, 1, 0).call(segment.words)
+        Printer(f, context, rows, 1, 0).call(segment.words)
     elif segment.kind is Kind.ACCESS:
-        _Pass(f, context, rows, 1, 0).access(segment.words)
+        Printer(f, context, rows, 1, 0).access(segment.words)
     elif tile == 1:
-        _Pass(f, context, rows, 1, 0).run(segment.words)
+        ScalarPrinter(f, context, rows, 1, 0).run(segment.words)
     elif segment.kind is Kind.SLICED:
         lanes = min(tile, context.vector_bits)
         with f.loop(0, "%count", lanes) as first:
-            _SlicedPass(f, context, rows, lanes, first).run(segment.words)
+            SlicedPrinter(f, context, rows, lanes, first).run(segment.words)
     else:
         lanes = best_length(words, segment.words, context.vector_bits)
-        style = _Pass if context.vector_bits == 512 else _MaskPass
+        style = Printer if context.vector_bits == 512 else MaskPrinter
         repeats = next((n for n in (8, 4, 2) if n * len(segment.words) <= 16), 1)
         repeats = min(repeats, GROUP // lanes)
         stop = f.i64("and", f.i64("add", "%count", GROUP - 1), -GROUP)
@@ -85,262 +60,3 @@ def _prefetch(f: Code, rows: str, first: str, lanes: int, size: int) -> None:
     for offset in range(0, lanes * size, CACHE_LINE)[:_MOST_PREFETCHES]:
         line = f.let(f"getelementptr i8, ptr {rows}, i64 {f.i64('add', start, offset)}")
         f.do(f"call void @llvm.prefetch.p0(ptr {line}, i32 0, i32 2, i32 1)")
-
-
-def _port(word: Word, context: Context) -> int:
-    port: int = word.attr[0]
-    return port + context.inputs if word.op in _WRITES else port
-
-
-class _Pass:
-    """Prints words once, for `lanes` lanes that start at `first`."""
-
-    def __init__(
-        self, f: Code, context: Context, rows: Mapping[int, str], lanes: int, first: Operand
-    ) -> None:
-        self.f = f
-        self.context = context
-        self.layout = context.layout
-        self.words = context.circuit.words
-        self.rows = rows
-        self.lanes = lanes
-        self.first = first
-        self.p = Instructions(f, self.words, lanes)
-        self.names: dict[int, str] = {}
-        self.blocks: dict[tuple[int, ...], list[str]] = {}
-        self.starts: dict[tuple[str, int], str] = {}
-
-    def run(self, indices: Sequence[int]) -> None:
-        for index in indices:
-            self.print(index, self.words[index])
-
-    def print(self, index: int, word: Word) -> None:
-        operands = self.operands(word.args)
-        if word.bits:
-            self.define(index, self.compute(word, operands))
-        else:
-            self.effect(word, *operands)
-
-    def operands(self, args: Sequence[int]) -> list[str]:
-        return [self.names.get(arg) or self.fetch(arg) for arg in args]
-
-    def define(self, index: int, name: str) -> None:
-        self.names[index] = name
-        if index in self.layout.slots:
-            self.store(name, self.address(index), self.words[index].bits)
-
-    def compute(self, word: Word, operands: Sequence[str]) -> str:
-        if word.op == "input":
-            return ports.read_field(self.f, *self.spread(word), word.bits)
-        if word.op == "read_row":
-            key = (*word.attr[:2], word.bits)
-            if key not in self.blocks:
-                self.blocks[key] = ports.read_rows(self.f, *self.spread(word), word.bits)
-            unit: str = self.blocks[key][word.attr[2]]
-            return unit
-        if word.op == "shuffle":
-            return print_shuffle(self.f, word, operands[0], self.lanes)
-        if word.op == "load":
-            return self.load(self.row(word.attr, operands[0]), word.bits)
-        if word.op == "table":
-            index = self.p.resize(operands[0], 32, 64)
-            item = self.f.at(self.context.tables[word.attr], index, f"i{word.bits}")
-            return self.load(item, word.bits)
-        return self.p.compute(word, operands)
-
-    def effect(self, word: Word, *operands: str) -> None:
-        layout, bits = self.layout, self.words[word.args[-1]].bits
-        if word.op == "write_row":
-            return ports.write_rows(self.f, operands, *self.spread(word), bits)
-        if word.op == "output":
-            pointer, size, lanes = self.spread(word)
-            if lanes > 1 and 8 * size != bits:
-                return ports.write_field(self.f, operands[0], pointer, size, lanes, bits)
-        elif word.op == "commit":
-            pointer = self.element("%state", layout.registers[word.attr], bits)
-        elif word.op == "store":
-            pointer = self.row(word.attr[0], operands[0])
-        else:
-            pointer = self.element("%scratch", layout.failed + word.attr * layout.bytes(1), 1)
-        self.store(operands[-1], pointer, bits)
-
-    def fetch(self, index: int) -> str:
-        """The value of a leaf, or of a word from an earlier segment."""
-        word, f, p = self.words[index], self.f, self.p
-        if word.op == "const":
-            name = p.const(word.attr, word.bits)
-        elif word.op == "lane":
-            name = f.i64("add", "%lane", self.first)
-            if self.lanes > 1:
-                steps = ", ".join(f"i64 {k}" for k in range(self.lanes))
-                name = f.let(f"add {p.types[64]} {ports.splat(f, name, 64, self.lanes)}, <{steps}>")
-        else:
-            name = self.load(self.address(index), word.bits)
-        self.names[index] = name
-        return name
-
-    def address(self, index: int) -> str:
-        word = self.words[index]
-        if index in self.layout.slots:
-            return self.element("%scratch", self.layout.slots[index], word.bits)
-        if word.op == "state":
-            return self.element("%state", self.layout.registers[word.attr], word.bits)
-        return self.field(word)
-
-    def element(self, base: str, offset: int, bits: int) -> str:
-        """The address of this pass's first lane, in an array of elements of `bits`."""
-        start = self.starts.get((base, bits))
-        if start is None:
-            step = self.first
-            if step != 0:
-                step = self.f.i64(*(("lshr", step, 3) if bits == 1 else ("mul", step, bits // 8)))
-            start = self.starts[base, bits] = self.f.at(base, step)
-        return self.f.at(start, offset)
-
-    def field(self, word: Word) -> str:
-        port = _port(word, self.context)
-        return self.element(self.rows[port], word.attr[1], 8 * self.context.row_sizes[port])
-
-    def spread(self, word: Word) -> tuple[str, int, int]:
-        """Where a port's field starts, the distance between lanes, and how many there are."""
-        return self.field(word), self.context.row_sizes[_port(word, self.context)], self.lanes
-
-    def row(self, memory: int, index: str) -> str:
-        bits = self.context.circuit.memories[memory].bits
-        start = self.element("%state", self.layout.memories[memory], bits)
-        row = self.p.resize(index, 32, 64)
-        return self.f.at(start, row, f"[{self.layout.bytes(bits)} x i8]")
-
-    def load(self, pointer: str, bits: int) -> str:
-        f = self.f
-        if bits > 1:
-            return f.load(pointer, self.p.types[bits])
-        if self.lanes == 1:
-            return f.let(f"trunc i8 {f.load(pointer, 'i8')} to i1")
-        packed = f"i{self.lanes}"
-        return f.let(f"bitcast {packed} {f.load(pointer, packed)} to {self.p.types[1]}")
-
-    def store(self, value: str, pointer: str, bits: int) -> None:
-        f = self.f
-        if bits > 1:
-            f.store(value, pointer, self.p.types[bits])
-        elif self.lanes == 1:
-            f.store(f.let(f"zext i1 {value} to i8"), pointer, "i8")
-        else:
-            packed = f"i{self.lanes}"
-            f.store(f.let(f"bitcast {self.p.types[1]} {value} to {packed}"), pointer, packed)
-
-    def access(self, indices: Sequence[int]) -> None:
-        for index in indices:
-            word = self.words[index]
-            if word.op == "table":
-                rows = self.context.tables[word.attr]
-            else:
-                memory = word.attr if word.op == "load" else word.attr[0]
-                rows = self.f.at("%state", self.layout.memories[memory])
-            values = self.address(index if word.bits else word.args[1])
-            pointers = f"ptr {values}, ptr {rows}, ptr {self.address(word.args[0])}"
-            self.f.do(f"call void @{Access.of(word, self.words).symbol}({pointers}, i64 %count)")
-
-    def call(self, indices: Sequence[int]) -> None:
-        """Calls a function on the lanes in use, and on no others."""
-        f, layout = self.f, self.layout
-        call = self.words[indices[0]]
-        callee: Callee = call.attr
-        kept = {}
-        for index in indices[1:]:
-            word = self.words[index]
-            if word.op == "output":
-                kept[self.words[word.args[0]].attr] = self.field(word)
-            elif index in layout.slots:
-                kept[word.attr] = self.address(index)
-        sources = iter([self.address(arg) for arg in call.args])
-        targets = iter([kept.get(k) for k in range(sum(p.elements for p in callee.outputs))])
-        offset, pointers, copies_back = layout.arguments, [], []
-
-        def elements(p: Parameter, array: str) -> Iterator[tuple[str, str]]:
-            size = f.i64("mul", "%count", p.bits // 8) if layout.tile > 1 else str(p.bits // 8)
-            return ((f.at(array, f.i64("mul", size, k)), size) for k in range(p.elements))
-
-        for number, p in enumerate(callee.inputs + callee.outputs):
-            is_input = number < len(callee.inputs)
-            places = list(islice(sources if is_input else targets, p.elements))
-            array = f.at("%scratch", offset)
-            offset += layout.bytes(p.bits) * p.elements
-            if p.length is None:
-                pointers.append(places[0] or array)
-                continue
-            pointers.append(array)
-            for place, (element, size) in zip(places, elements(p, array)):
-                if place and is_input:
-                    f.copy(element, place, size)
-                elif place:
-                    copies_back.append((place, element, size))
-        listed = "".join(f", ptr {pointer}" for pointer in pointers)
-        f.do(f"call void @{self.context.symbols[callee]}(i64 %count{listed})")
-        for copy in copies_back:
-            f.copy(*copy)
-
-
-class _MaskPass(_Pass):
-    """Keeps single bits as `masks.py` does. Their names are those of their packed form."""
-
-    def __init__(
-        self, f: Code, context: Context, rows: Mapping[int, str], lanes: int, first: Operand
-    ) -> None:
-        super().__init__(f, context, rows, lanes, first)
-        self.masks = Masks(f, self.p)
-        self.bits: dict[int, Bit] = {}
-
-    def print(self, index: int, word: Word) -> None:
-        takes_bit = word.args and self.words[word.args[0]].bits == 1
-        if word.bits == 1:
-            if takes_bit:
-                bit = self.masks.logic(word, [*map(self.bit, word.args)])
-            else:
-                bit = self.masks.make(word, self.operands(word.args))
-            self.bits[index] = bit
-            if index in self.layout.slots:
-                self.define(index, self.masks.packed(bit))
-        elif not takes_bit:
-            super().print(index, word)
-        elif word.bits:
-            bit, others = self.bit(word.args[0]), self.operands(word.args[1:])
-            self.define(index, self.masks.use(word, bit, others))
-        else:
-            self.effect(word, self.masks.packed(self.bit(word.args[0])))
-
-    def bit(self, index: int) -> Bit:
-        if index not in self.bits:
-            word = self.words[index]
-            constant = word.op == "const"
-            self.bits[index] = (
-                Bit(constant=word.attr) if constant else self.masks.load(self.address(index))
-            )
-        return self.bits[index]
-
-    def store(self, value: str, pointer: str, bits: int) -> None:
-        self.f.store(value, pointer, self.masks.integer if bits == 1 else self.p.types[bits])
-
-
-class _SlicedPass(_Pass):
-    """One-bit logic, with a lane in each bit of a register."""
-
-    def __init__(
-        self, f: Code, context: Context, rows: Mapping[int, str], lanes: int, first: Operand
-    ) -> None:
-        super().__init__(f, context, rows, lanes, first)
-        self.type = f"<{lanes // 32} x i32>"
-
-    def compute(self, word: Word, operands: Sequence[str]) -> str:
-        return operands[0] if word.op == "copy" else gate(self.f, word.op, self.type, operands)
-
-    def fetch(self, index: int) -> str:
-        word = self.words[index]
-        return f"splat (i32 {-word.attr})" if word.op == "const" else super().fetch(index)
-
-    def load(self, pointer: str, bits: int) -> str:
-        return self.f.load(pointer, self.type)
-
-    def store(self, value: str, pointer: str, bits: int) -> None:
-        self.f.store(value, pointer, self.type)

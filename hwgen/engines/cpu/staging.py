@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from hwgen.engines.cpu.layout import GROUP, LATER, SOURCE
 from hwgen.engines.cpu.ports import splat
-from hwgen.engines.cpu.segments import READS, Context
+from hwgen.engines.cpu.printer import READS, Context
 from hwgen.engines.llvm.code import Code, Operand, i64s
 
 _AHEAD = 2

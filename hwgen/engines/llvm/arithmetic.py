@@ -28,6 +28,10 @@ _LONGEST_MUX_TREE = 8
 class Arithmetic(Limbs):
     """Applies netlist operations to values."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._tables: dict[tuple[tuple[int, ...], int], list[Table]] = {}
+
     def apply(
         self, op: Op, *args: Value, attr: Any = None, width: int | None = None, signed: bool = False
     ) -> Value:
@@ -73,17 +77,18 @@ class Arithmetic(Limbs):
         high = self.apply(ops.LT, index, constant(limit))
         return self.binary("and", self.word(low, 1), self.word(high, 1))
 
-    def look_up(self, index: Value, items: Sequence[int], width: int) -> list[int]:
+    def look_up(self, index: Value, items: tuple[int, ...], width: int) -> list[int]:
         """The words of the constant that an index picks, or of zero."""
         bits = max(word_bits(width), 8)
         place = self.place(index, len(items), len(items))
         if index.signed or index.range.hi >= len(items):
-            items = [*items, 0]
-        tables = [
-            Table(bits, tuple(item >> 64 * k & ones(bits) for item in items))
-            for k in range(limb_count(width))
-        ]
-        return [self.make("table", bits, (place,), table) for table in tables]
+            items = (*items, 0)
+        if (items, width) not in self._tables:
+            self._tables[items, width] = [
+                Table(bits, tuple([item >> 64 * k & ones(bits) for item in items]))
+                for k in range(limb_count(width))
+            ]
+        return [self.make("table", bits, (place,), table) for table in self._tables[items, width]]
 
 
 def _constant(b: Arithmetic, width: int, value: int) -> Computed:
@@ -153,7 +158,7 @@ def _mux(b: Arithmetic, width: int, _: None, c: Value, x: Value, y: Value) -> Co
 def _select(b: Arithmetic, width: int, _: None, index: Value, *items: Value) -> Computed:
     items = items[: max(index.range.hi + 1, 1)]
     if len(items) > _LONGEST_MUX_TREE and not any(item.words for item in items):
-        return b.look_up(index, [item.range.lo for item in items], width), True
+        return b.look_up(index, tuple([item.range.lo for item in items]), width), True
     level = [b.parts(item, width) for item in items]
     for position in range((len(items) - 1).bit_length()):
         test = b.bit_of(index, position)

@@ -130,7 +130,7 @@ class _Lowering:
             place = b.place(address, memory.attr.depth, memory.attr.depth)
             words = [b.make("load", self.memories[limb].bits, (place,), limb) for limb in limbs]
         else:
-            words = b.look_up(address, memory.attr.init, memory.width)
+            words = b.look_up(address, tuple(memory.attr.init), memory.width)
         return b.cast(_typed(words, memory), node.width, node.signed)
 
     def store(self, node: Node, limbs: range) -> None:

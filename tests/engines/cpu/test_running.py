@@ -1,5 +1,6 @@
 import _thread
 import threading
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ def counter(b):
     return [count]
 
 
-def chain(b, x, length=1000):
+def chain(b, x, length=1200):
     for k in range(length):
         x = b.apply(ops.XOR, b.apply(ops.MUL, x, b.const(2 * k + 3), width=32), b.const(k))
     return [x]
@@ -105,6 +106,7 @@ def test_a_long_lane_with_a_short_memory_is_run_in_stretches(latency, threads):
 
 def test_a_large_design_is_drafted_once_then_optimised_and_cached(tmp_path, monkeypatch):
     monkeypatch.setenv("HWGEN_CACHE", str(tmp_path))
+    monkeypatch.setattr(machine, "_SHORTEST_CACHED", 0)
     compiled, compile_object = [], machine.compile_object
 
     def spy(text, processor, *, optimise=True):
@@ -113,12 +115,12 @@ def test_a_large_design_is_drafted_once_then_optimised_and_cached(tmp_path, monk
 
     monkeypatch.setattr(machine, "compile_object", spy)
     expected = xs = [0, 1, 2**32 - 1]
-    for k in range(1000):
+    for k in range(1200):
         expected = [x * (2 * k + 3) % 2**32 ^ k for x in expected]
     for _ in range(2):
         program = CpuProgram(function_of([Field(32)], chain))
         assert [results(program, xs) for _ in range(3)] == [[expected]] * 3
-    assert compiled == [False, True, False]
+    assert [optimise for optimise, _ in groupby(compiled)] == [False, True, False]
 
 
 def call(b, function, *args):
