@@ -241,8 +241,8 @@ class Compilation:
         return netlist
 
     def _imported(self, netlist: Netlist, request: Request) -> Netlist:
-        """It takes stages only if it has no state, since its reset is not `rst`."""
-        if not self._clock or not request.timed or netlist.clocked:
+        """It takes stages only if hwgen writes its Verilog and it has no state."""
+        if not self._clock or not request.timed or netlist.clocked or netlist.extern:
             return netlist
         self._unbalanced |= {m: m for m in netlist.modules(models=False) if not m.extern}
         if not request.apart:
