@@ -45,6 +45,11 @@ def is_user_file(file: str) -> bool:
     return not file.startswith(libraries)
 
 
+@cache
+def _ends_search(file: str) -> bool:
+    return is_user_file(file) or file.startswith(_COMMAND_LINE)
+
+
 _location = cache(Location)
 
 
@@ -52,11 +57,11 @@ def here(boundary: CodeType | None = None) -> Location | None:
     """The innermost line of user code on the stack, looking no further out than a function."""
     frame: Any = sys._getframe(1)
     while frame is not None:
-        file = frame.f_code.co_filename
-        if is_user_file(file):
-            return _location(file, frame.f_lineno)
-        if frame.f_code is boundary or file.startswith(_COMMAND_LINE):
+        code = frame.f_code
+        if code is boundary:
             break
+        if _ends_search(file := code.co_filename):
+            return _location(file, frame.f_lineno) if is_user_file(file) else None
         frame = frame.f_back
     return None
 

@@ -374,6 +374,7 @@ def shift_amount(value: Any) -> IntSignal:
     return amount
 
 
+@lru_cache(maxsize=4096)  # a constant belongs to no body, so one signal serves all
 def plain(value: int) -> IntSignal:
     values = Interval(value, value)
     return IntSignal(fewest(values), None, values, False)
