@@ -7,7 +7,7 @@ import importlib
 import pkgutil
 
 import benchmarks
-from benchmarks import cases
+from benchmarks import cases, page
 
 
 def main() -> None:
@@ -23,14 +23,25 @@ def main() -> None:
     )
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="by default, all")
     parser.add_argument("--only", default="", metavar="TEXT", help="designs whose name has this")
+    parser.add_argument(
+        "--update",
+        action="store_true",
+        help="rewrite the tables and the chart of docs/performance.md",
+    )
     arguments = parser.parse_args()
     for name in arguments.sections:
         if name not in sections:
             parser.error(f"there is no section {name!r}; choose from {', '.join(sections)}")
+    if arguments.update and arguments.only:
+        parser.error("--update needs every design, so leave out --only")
     cases.CASES[:] = [case for case in cases.CASES if arguments.only.lower() in case.name.lower()]
-    for name in arguments.sections or sections:
+    for name in arguments.sections or (page.sections() if arguments.update else sections):
+        tables = []
         for table in sections[name].tables():
             print(table, end="\n\n", flush=True)
+            tables.append(table)
+        if arguments.update:
+            page.update(name, tables)
 
 
 if __name__ == "__main__":

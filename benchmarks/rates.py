@@ -46,13 +46,12 @@ def tables() -> Iterator[Table]:
         if group != "Stateless":
             columns += ["One lane", "Ratio on one lane"]
         table = Table(f"{group} designs: millions of cycles a second", columns)
-        ratios = []
         for case in cases:
             one, two = (case.model(n) for n in (1, 2))
             shape, inputs = case.shape, case.inputs(case.shape)
             peer, peers = (peer_rate(case, m, inputs, shape, n) for n, m in ((1, one), (2, two)))
             rate, both = (engine_rate(model, inputs, shape) for model in (one, two))
-            ratios.append(rate / peer)
+            table.bars[case.name] = rate / peer
             cells = [case.name, " x ".join(f"{n:,}" for n in shape), figure(peer / 1e6)]
             cells += [figure(rate / 1e6), ratio(rate / peer)]
             cells += [figure(both / 1e6), ratio(both / rate), ratio(both / peers)]
@@ -62,6 +61,11 @@ def tables() -> Iterator[Table]:
                 cells += [figure(rate / 1e6), ratio(rate / peer)]
             table.add(*cells)
         table.add(
-            "Geometric mean", "", "", "", ratio(geometric_mean(ratios)), *[""] * len(columns[5:])
+            "Geometric mean",
+            "",
+            "",
+            "",
+            ratio(geometric_mean(table.bars.values())),
+            *[""] * len(columns[5:]),
         )
         yield table

@@ -18,12 +18,23 @@ from hwgen.lang.signal import Type
 
 Bytes = NDArray[np.uint8]
 
+_MACHINE_DTYPES = {
+    (8 * size, kind == "i"): np.dtype(f"{kind}{size}") for kind in "ui" for size in (1, 2, 4, 8)
+}
 _MANY = 4096
 """From this many ints of over 64 bits, it pays to compile code that converts them."""
 
 
 def to_bytes(type: Type, given: Any, what: str, raw: bool = False) -> Bytes:
     """The array's leading axes, then the bytes of a row. It is a view where that can be."""
+    dtype = _machine_dtype(type, raw)
+    if (
+        dtype is not None
+        and given.__class__ is np.ndarray
+        and given.dtype == dtype
+        and given.flags.c_contiguous
+    ):
+        return given[..., None].view(np.uint8)
     axes, element = split_axes(type)
     if isinstance(element, Struct):
         data = _struct_bytes(element, given, what, raw)
@@ -45,6 +56,8 @@ def to_bytes(type: Type, given: Any, what: str, raw: bool = False) -> Bytes:
 
 def from_bytes(type: Type, data: Bytes, raw: bool = False) -> NDArray[Any]:
     """The inverse of `to_bytes`."""
+    if (dtype := _machine_dtype(type, raw)) is not None:
+        return data.view(dtype)[..., 0]
     axes, element = split_axes(type)
     data = data.reshape(*data.shape[:-1], *axes, _size(element))
     if isinstance(element, Struct):
@@ -72,6 +85,13 @@ def from_bytes(type: Type, data: Bytes, raw: bool = False) -> NDArray[Any]:
         if element.signed
         else values
     )
+
+
+def _machine_dtype(type: Type, raw: bool) -> np.dtype[Any] | None:
+    """The dtype whose values are just the type's, so that a short run spends no time converting."""
+    if not isinstance(type, Integer) or (raw and type.signed):
+        return None
+    return _MACHINE_DTYPES.get((type.width, type.signed))
 
 
 def _wide_numbers(data: Bytes, field: Field) -> NDArray[Any]:
@@ -174,6 +194,9 @@ def aligned(data: Bytes, axes: int) -> Bytes:
 
 def common_shape(shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...]:
     """The shape that these broadcast to, when they align from axis 0."""
+    distinct = set(shapes.values()) - {()}
+    if len(distinct) <= 1:
+        return distinct.pop() if distinct else ()
     axes = max(map(len, shapes.values()), default=0)
     try:
         return np.broadcast_shapes(*((*s, *[1] * (axes - len(s))) for s in shapes.values()))

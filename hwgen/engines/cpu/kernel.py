@@ -68,9 +68,11 @@ class Kernel:
         self.pace = 1.0
         """The seconds that a lane's cycle took in the last run, or at first a pessimistic guess."""
         self._segments = schedule(circuit, self._row_sizes, self._inputs, scalar)
-        self._layout = Layout(circuit, self._segments, self._row_sizes, 1 if scalar else GROUP)
-        if not scalar:
-            self._layout = Layout(circuit, self._segments, self._row_sizes, self._best_tile())
+        self.tile = 1 if scalar else self._best_tile()
+        """The most lanes that run together."""
+        self._layout = Layout(circuit, self._segments, self._row_sizes, self.tile)
+        self.state_size = self._layout.state.size
+        self.workspace_size = self._layout.scratch.size + self.state_size
 
     def _for_vectors(self, circuit: Circuit) -> Circuit:
         circuit = merge_selects(widen(circuit, self._row_sizes))
@@ -83,7 +85,8 @@ class Kernel:
     def _best_tile(self) -> int:
         """Longer loops cost less to start, so long as what they work on stays in the cache."""
         memories = sum(m.rows * m.bits // 8 for m in self.circuit.memories)
-        whole = self.workspace_size // self.tile
+        trial = Layout(self.circuit, self._segments, self._row_sizes, GROUP)
+        whole = (trial.state.size + trial.scratch.size) // GROUP
         sliced = sum(len(s.words) for s in self._segments if s.kind is Kind.SLICED)
         least = _SLICED_TILE if 4 * sliced > len(self.circuit.words) else _SHORT_TILE
         tile = _LARGEST_TILE
@@ -94,19 +97,6 @@ class Kernel:
         while tile > GROUP and whole * tile > _LAST_CACHE:
             tile //= 2
         return tile
-
-    @property
-    def tile(self) -> int:
-        """The most lanes that run together."""
-        return self._layout.tile
-
-    @property
-    def state_size(self) -> int:
-        return self._layout.state.size
-
-    @property
-    def workspace_size(self) -> int:
-        return self._layout.scratch.size + self.state_size
 
     @cached_property
     def foreign(self) -> dict[Callee, HostCode]:

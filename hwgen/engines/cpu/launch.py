@@ -18,7 +18,7 @@ from hwgen.ir.rows import Rows
 # In seconds.
 _WORTH_A_THREAD = 300e-6
 _GRAIN = 100e-6
-_BRIEF = 0.05
+_BRIEF = 0.02
 _WORD = 1e-10
 """About how long a word of a circuit takes for each lane."""
 
@@ -55,12 +55,15 @@ def launch(
     # Only a run shows how long a call takes.
     seconds = kernel.pace * cycles * job.lanes if kernel.callees else each * tiles
     threads = max(int(min(threads, tiles, seconds / _WORTH_A_THREAD)), 1)
-    spaces = arrays.empty((threads, kernel.workspace_size), "the design's working memory")
+    size = kernel.workspace_size
+    spaces = arrays.empty((threads, size), "the design's working memory")
     tallies = np.zeros((threads, 3 * len(circuit.requirements) + CACHE_LINE // 4), np.int64)
 
     def run(k: int, _: object = ports) -> None:
         # A thread holds the ports, since after Ctrl-C it may outlive this call by a cycle.
-        entry(job, arrays.address(spaces[k]), arrays.address(tallies[k]))
+        entry(
+            job, arrays.address(spaces) + k * size, arrays.address(tallies) + k * tallies.strides[0]
+        )
 
     # Python handles Ctrl-C only between calls, so this thread takes no part in a long job.
     own = int(seconds < _BRIEF)

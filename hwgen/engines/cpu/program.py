@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from threading import Event, Lock
+from threading import Event
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from hwgen.engines.cpu.widths import lane_sizes
 from hwgen.engines.llvm.circuit import Circuit
 from hwgen.engines.llvm.lower import lower
 from hwgen.engines.program import Failure, Outcome
-from hwgen.errors import LaunchError
+from hwgen.errors import InputError, LaunchError, here
 from hwgen.ir import Netlist, ops
 from hwgen.ir.collector import paused_collector
 from hwgen.ir.rows import Rows
@@ -43,7 +43,7 @@ class CpuProgram:
         self._flush = max([netlist.latency, *latencies])
         self._timed = bool(self._flush) or ops.LANE in used
         """Whether a row's cycle or lane matters, even with no state."""
-        self._lock = Lock()
+        self._output_sizes = [port.size for port in netlist.outputs]
         self._circuits: dict[bool, Circuit] = {}
         self._spans: dict[bool, int | None] = {}
         self._kernels: dict[tuple[bool, Style], Kernel] = {}
@@ -53,13 +53,13 @@ class CpuProgram:
 
         `rows` is how many it will run in all, if it is for one run only.
         """
-        circuit = self._circuit(resets)
         resets &= self._has_reset
-        with self._lock, paused_collector():
-            style = self._style(circuit, lanes, rows)
-            if (resets, style) not in self._kernels:
-                self._kernels[resets, style] = Kernel(self.netlist, circuit, style)
-            return self._kernels[resets, style]
+        circuit = self._circuit(resets)
+        key = resets, self._style(circuit, lanes, rows)
+        if key not in self._kernels:
+            with paused_collector():
+                self._kernels.setdefault(key, Kernel(self.netlist, circuit, key[1]))
+        return self._kernels[key]
 
     def _circuit(self, resets: bool) -> Circuit:
         resets &= self._has_reset
@@ -102,7 +102,7 @@ class CpuProgram:
         """
         if not cycles or not lanes:
             return []
-        resets = bool(np.count_nonzero(reset))
+        resets = self._has_reset and bool(np.count_nonzero(reset))
         if lanes == 1 and self._run_in_stretches(outputs, cycles, [*inputs, reset], resets, cancel):
             return []
         kernel = self.kernel(lanes, resets=resets, rows=cycles * lanes)
@@ -159,7 +159,7 @@ class CpuProgram:
             lanes=lanes,
             first_lane=first_lane,
             tile_lanes=tile_lanes(kernel, lanes, self.threads),
-            stop=cycles + self._flush,
+            stop=_countable(cycles + self._flush),
             rows=cycles,
             first_output=self.netlist.latency,
             aligned=1,
@@ -171,9 +171,17 @@ class CpuProgram:
 
     def empty(self, cycles: int, lanes: int) -> list[Rows]:
         what = f"the outputs of {cycles:,} cycles in {lanes:,} lanes"
-        sizes = [port.size for port in self.netlist.outputs]
+        sizes = self._output_sizes
         arrays.check_room(cycles * lanes * sum(sizes), what)
         return [arrays.empty((cycles, lanes, size), what) for size in sizes]
+
+
+def _countable(cycles: int) -> int:
+    if cycles > _FOREVER:
+        raise InputError(
+            f"{cycles:,} cycles are too many: a run has fewer than 2**63", where=here()
+        )
+    return cycles
 
 
 def _as_one_cycle(
@@ -207,6 +215,7 @@ class CpuSimulation:
             (tiles, self._kernel.state_size), f"the state of {lanes:,} lanes"
         )
         self._interrupted = False
+        self._kernel.entry  # noqa: B018  Compiling is no part of a step, and may be interrupted.
 
     def step(self, cycles: int, inputs: Sequence[Rows], reset: Rows) -> Outcome:
         outputs = self.program.empty(1, self.lanes)
@@ -240,7 +249,7 @@ class CpuSimulation:
             lanes=self.lanes,
             tile_lanes=self._tile_lanes,
             start=self.cycle,
-            stop=self.cycle + cycles,
+            stop=_countable(self.cycle + cycles),
             rows=_FOREVER,
             first_output=first_output,
         )
