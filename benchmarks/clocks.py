@@ -19,9 +19,9 @@ from hwgen.lib import ConstMatMul, Fir
 from hwgen.lib.floats import FloatAdd, FloatFma, FloatMul
 from hwgen.lib.multiply import Multiply
 from hwgen.passes import balance, flatten
-from hwgen.synthesis import Report, report
-from hwgen.synthesis.measuring import Placement, measure
-from hwgen.synthesis.nextpnr import PLACERS
+from hwgen.synthesis import report
+from hwgen.synthesis.measuring import measure
+from hwgen.synthesis.reports import prepare
 from hwgen.synthesis.yosys import resources
 from hwgen.verilog import emit
 
@@ -31,8 +31,6 @@ RETIMING = (
     "synth_ecp5 -top {{top}} {options} -run :map_ffs; dffunmap; abc -dff -D 1; "
     "synth_ecp5 {options} -run map_ffs:"
 )
-OPTIONS = ("-noccu2", "")
-"""ABC moves no register across a carry chain, so the peer also gets a try without them."""
 
 
 def designs() -> dict[str, Any]:
@@ -51,13 +49,11 @@ def designs() -> dict[str, Any]:
     }
 
 
-def retimed(design: Any, ours: Report, options: str) -> tuple[float, int]:
-    """The rate and flip-flops with our latency in registers at the outputs, for Yosys to move."""
-    netlist = flatten(compile_design(design, TARGET))
-    late = replace(balance(netlist, ours.latency), clocked=True)
-    placer = PLACERS[TARGET]
-    placement = Placement(placer, placer.part(None), ours.clock_mhz)
-    found = measure(emit(late), RETIMING.format(options=options), placement)
+def retimed(design: Any, latency: int, options: str) -> tuple[float, int]:
+    """The rate and flip-flops with that many registers at the outputs, for Yosys to move."""
+    job = prepare(design, TARGET, None, None, place=True)
+    late = replace(balance(flatten(job.netlist), latency), clocked=True)
+    found = measure(emit(late), RETIMING.format(options=options), job.placement)
     return found.mhz, resources(TARGET, found.cells)["flip_flops"]
 
 
@@ -65,10 +61,13 @@ def rates() -> Table:
     columns = ["Design", "MHz asked", "MHz", "Latency", "Flip-flops", "LUTs", "DSPs"]
     table = Table("ECP5 after place and route", [*columns, "Retimed: MHz", "Flip-flops"])
     for name, design in designs().items():
-        for clock in CLOCKS:
-            ours = report(design, target=TARGET, clock_mhz=clock)
+        reports = [report(design, target=TARGET, clock_mhz=clock) for clock in CLOCKS]
+        # ABC moves no register across a carry chain. So the peer gets the better of two flows:
+        # without them, and with them and the longest of our pipelines.
+        with_chains = retimed(design, reports[-1].latency, "")
+        for clock, ours in zip(CLOCKS, reports):
             row = [clock, ours.fmax_mhz, ours.latency, ours.flip_flops, ours.luts, ours.dsps]
-            row += max(retimed(design, ours, options) for options in OPTIONS)
+            row += max(with_chains, retimed(design, ours.latency, "-noccu2"))
             table.add(name, *(f"{cell:,.0f}" for cell in row))
             print(*table.rows[-1], sep=" | ", file=sys.stderr, flush=True)
     return table

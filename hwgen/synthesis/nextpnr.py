@@ -76,7 +76,7 @@ _IN_WORDS = {
 
 
 def place(folder: Path, placer: Placer, part: str, mhz: float, design: str) -> dict[str, Any]:
-    """nextpnr's report on the netlist in a folder. It works hardest on paths that miss `mhz`."""
+    """nextpnr's report on the netlist in a folder."""
     package, architecture = placer.package.replace("-", "_"), placer.architecture
     start = f"import sys, {package} as p; sys.exit(p.run_nextpnr_{architecture}(sys.argv[1:]))"
     options = ["--json", NETLIST, "--report", "placed.json", "--freq", f"{mhz:f}"]

@@ -22,8 +22,8 @@ from hwgen.tools import programs
 from hwgen.verilog import Verilog, emit, refuse_calls
 
 _FORMAT = 1
-_USUAL_MHZ = 100
-"""What placement aims at when no clock is asked for."""
+_AIM_MHZ = 200
+"""nextpnr works on the slowest paths whatever it aims at, so equal Verilog can share a run."""
 _UNTIMED = {
     "fpga.ecp5": "nextpnr does not time the inside of a DSP block that has registers on both sides",
     "fpga.ice40": "nextpnr takes every pin of a DSP block for a register's, so a path through "
@@ -104,7 +104,7 @@ def prepare(
     placer, placement = PLACERS.get(family), None
     if placer and place:
         placer.version()
-        placement = Placement(placer, placer.part(part), clock_mhz or _USUAL_MHZ)
+        placement = Placement(placer, placer.part(part), _AIM_MHZ)
     elif part is not None:
         raise InputError(
             f"the part {part!r} would not be used, as nothing is placed and routed",

@@ -102,7 +102,10 @@ class Chip:
         if op is ops.ADD or op is ops.SUB:
             return self._chain(min(node.width, widest + 1), delays.add)
         if op is ops.LT or op is ops.LE:
-            return self._chain(widest, delays.compare)
+            cost = self._chain(widest, delays.compare)
+            # Signs take a gate more, after the chain.
+            is_signed = cost.merges is None and any(arg.signed for arg in args)
+            return cost._replace(delay=cost.delay + self.gate * is_signed)
         if op is ops.MUL:
             return Cost(max(delays.multiply(self._size(node, args)), delays.lut))
         if op is ops.DIV or op is ops.MOD:
