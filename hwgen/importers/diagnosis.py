@@ -85,7 +85,8 @@ def failure(
     # The step that failed is the last in the log that names a line.
     steps = reversed(log.partition("ERROR")[0].splitlines()[-5:])
     where = where or next(filter(None, map(locate, steps)), None)
-    return DesignError(message.replace("\\", ""), where=where)
+    hint = "Yosys reads it, and knows only part of SystemVerilog" if "syntax" in message else None
+    return DesignError(message.replace("\\", ""), hint=hint, where=where)
 
 
 def _bad_instance(texts: Texts, module: str, parent: str, problem: str) -> HwgenError:
@@ -122,3 +123,5 @@ def check_warnings(
                 where=locate(place),
             )
         warnings.warn(f"{locate(place)}: {name} is not declared, so it is one bit", stacklevel=1)
+    for place in re.findall(r".*limited support for tri-state logic.*", said):
+        warnings.warn(f"{locate(place)}: a model has no Z, and takes it for zero", stacklevel=1)

@@ -19,8 +19,13 @@ from hwgen.verilog.externs import literal
 from hwgen.verilog.names import exact
 from hwgen.verilog.supplied import COMPILED, definitions
 
+# `opt` would repeat this until nothing changes, which can take a round for each pipeline stage.
+_ROUND = (
+    "opt_expr -keepdc; opt_merge -keepdc; opt_muxtree; opt_reduce; "
+    "opt_dff -nodffe -nosdff -keepdc; opt_clean"
+)
 # The order matters: whatever is undefined becomes zero before any pass can take advantage of it.
-_SCRIPT = """
+_SCRIPT = f"""
 hierarchy -simcheck -top hwgen$top
 setattr -mod -set top 1 hwgen$top/design %M
 delete hwgen$top
@@ -31,8 +36,9 @@ flatten -wb -noscopeinfo
 tribuf
 check
 setundef -zero -undriven -init
-opt -nodffe -nosdff -keepdc
-wreduce -keepdc
+{_ROUND}
+{_ROUND}
+wreduce -keepdc -memx
 opt_clean -purge
 """
 _PLAIN = re.compile(r"[\w.+-]+", re.ASCII)

@@ -33,6 +33,7 @@ module sub(input a); endmodule
 """
 
 
+@pytest.mark.filterwarnings("ignore:.*a model has no Z")
 @pytest.mark.parametrize(("line", "message"), REFUSED.items())
 def test_refused_at_its_line(write, line, message):
     clocked = "" if "latch" in message else "always @(posedge clk) y <= a; // absent"

@@ -119,6 +119,34 @@ def test_a_memory_with_byte_enables_two_writers_and_an_offset(write, engine):
     assert out["later"] == [0, 0x2222, 0x5432, 0x4444, 0xABCD]
 
 
+def test_an_address_out_of_range_reads_zero_and_writes_nothing(write):
+    file = write(
+        "m.v",
+        """
+        module m(input clk, input signed [7:0] a, input [3:0] d, output [3:0] y, z);
+          reg [3:0] plain[0:3], around[-2:1];
+          initial around[-2] = 7;
+          always @(posedge clk) begin plain[a] <= d; around[a] <= d; end
+          assign y = plain[a], z = around[a];
+        endmodule
+        """,
+    )
+    out = run(from_verilog(file, top="m"), a=[-2, 5, 1, 5, 1, -2], d=[1, 2, 3, 4, 5, 6])
+    assert out == {"y": [0, 0, 0, 0, 3, 0], "z": [7, 0, 0, 0, 3, 1]}
+
+
+def test_a_z_that_nothing_enables_is_reported(write):
+    file = write("m.v", "module m(input a, output [1:0] y);\nassign y = {a, 1'bz}; endmodule")
+    with pytest.warns(UserWarning, match="m.v:2: a model has no Z"):
+        assert run(from_verilog(file, top="m"), a=[1]) == {"y": [2]}
+
+
+def test_a_clock_rate_adds_no_stages_to_verilog_that_ships_as_it_is(write):
+    text = "module m(input [15:0] a, output [15:0] y); assign y = a * a * a; endmodule"
+    design = from_verilog(write("m.v", text), top="m")
+    assert Model(design, target="fpga.ecp5", clock_mhz=200, engine="python").latency == 0
+
+
 def test_a_loop_only_by_word_is_accepted(write):
     text = "module m(input [3:0] g, output [3:0] b); assign b = g ^ {1'b0, b[3:1]}; endmodule"
     out = run(from_verilog(write("m.v", text), top="m"), g=[n ^ n >> 1 for n in range(16)])
