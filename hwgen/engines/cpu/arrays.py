@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import ctypes
 import math
-import os
+import re
 import weakref
 from collections import deque
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hwgen.engines.cpu.layout import CACHE_LINE
-from hwgen.errors import LaunchError
+from hwgen.errors import LaunchError, here
 
 _SMALLEST_KEPT = 1 << 17
 """From about this size malloc asks the system for fresh pages, and a first write to those takes
 several times as long as a fast kernel does."""
 _MOST_KEPT = 1 << 30
-_MEMORY = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+_SURELY_FITS = 1 << 28
 
 _spare: deque[NDArray[np.uint8]] = deque(maxlen=64)
 
@@ -34,15 +35,24 @@ def address(array: NDArray[Any]) -> int:
 
 def check_room(size: int, what: str) -> None:
     """Refuses what cannot fit, which the system might grant and then kill the process for."""
-    if size > _MEMORY:
+    if size > _SURELY_FITS and size > _available():
         raise _out_of_memory(size, what)
+
+
+def _available() -> int:
+    """The bytes that the system could give now, within any limit on this container."""
+    free = re.findall(r"(?:MemAvailable|SwapFree): *(\d+) kB", Path("/proc/meminfo").read_text())
+    room = 1024 * sum(map(int, free)) + sum(kept.size for kept in _spare.copy())
+    with suppress(OSError, ValueError):  # there is no limit
+        room = min(room, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return room
 
 
 def _out_of_memory(size: int, what: str) -> LaunchError:
     return LaunchError(
-        f"out of memory: {what} would take {size / 2**30:,.1f} GiB, "
-        f"and this machine has {_MEMORY / 2**30:,.1f} GiB in all",
+        f"out of memory: {what} would take {size / 2**30:,.1f} GiB",
         hint="run fewer cycles or lanes at a time",
+        where=here(),
     )
 
 

@@ -24,10 +24,9 @@ _WORD = 1e-10
 
 
 def tile_lanes(kernel: Kernel, lanes: int, threads: int) -> int:
-    """Full tiles, unless that would leave threads with none."""
-    if lanes >= kernel.tile * threads:
-        return kernel.tile
-    return min(-(-lanes // (threads * GROUP)) * GROUP or GROUP, kernel.tile)
+    """As many as give each thread the same number of tiles."""
+    tiles = -(-lanes // (kernel.tile * threads)) * threads
+    return min(-(-lanes // (tiles * GROUP)) * GROUP, kernel.tile) if lanes else kernel.tile
 
 
 def _port_rows(rows: Rows | None, first_row: int) -> PortRows:

@@ -78,6 +78,8 @@ class Masks:
     def use(self, word: Word, bit: Bit, operands: Sequence[str]) -> str:
         """A wider word whose first argument is a bit. `operands` are the others."""
         f, p, size = self.f, self.p, word.bits
+        if word.op == "zext" and size in bit.masks:
+            return p.immediate("and", size, bit.masks[size], 1)
         if word.op == "zext":
             return p.immediate("lshr", size, self.signs(bit, size), size - 1)
         if word.op == "sext":

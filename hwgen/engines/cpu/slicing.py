@@ -120,8 +120,6 @@ class _Analysis:
             return (ones(mask.bit_length()),) * 2
         if op == "bit":
             return (1 << word.attr,)
-        if op == "commit":
-            return (self.possible[self.twins[index]],)
         amount = 0 if op in _CASTS else self.amount(word)
         if amount is None:
             return (-1,) * len(word.args)

@@ -216,7 +216,10 @@ def _shift(op: str, b: Arithmetic, width: int, x: Value, amount: Value) -> Compu
         far = b.apply(ops.LT, constant(total), amount)
         amount = b.apply(ops.MUX, far, constant(total), amount, width=total.bit_length())
     if len(limbs) == 1:
-        return [b.make(op, bits, (limbs[0], b.word(amount, bits)), amount.range.hi >= bits)], True
+        by = b.word(amount, bits)
+        if by in b.constants:
+            return [b.shift(op, limbs[0], b.constants[by])], True
+        return [b.make(op, bits, (limbs[0], by), amount.range.hi >= bits)], True
     # Whole limbs move first, by the largest steps first, so that few of them are needed when
     # only a part of the result is.
     fill = b.fill(limbs[-1], op == "ashr")

@@ -112,6 +112,9 @@ class Words:
         if a in self.constants:
             value = wrap(self.constants[a], bits, op == "ashr")
             return self.const(value << amount if op == "shl" else value >> amount, bits)
+        if op == "shl" and word.op == "zext" and self.bits(word.args[0]) == 1:
+            # Among vectors a bit is a mask already, so this is one instruction.
+            return self.immediate("and", self.resize(word.args[0], bits, signed=True), 1 << amount)
         return self.make(op, bits, (a, self.const(amount, bits)))
 
     def compare(self, op: str, a: int, b: int) -> int:

@@ -152,3 +152,11 @@ def test_a_write_takes_its_address_and_data_from_before_the_edge(lanes):
     xs = [x for x in (5, 6, 7, 5, 7, 9) for _ in range(lanes)]
     expected = [y for y in (0, 0, 0, 5, 7, 0) for _ in range(lanes)]
     assert results(CpuProgram(function_of([Field(8)], body)), xs, lanes=lanes) == [expected]
+
+
+def test_a_shift_by_an_amount_that_folds_to_a_huge_constant():
+    def body(b, x):
+        amount = b.apply(ops.NOT, b.apply(ops.XOR, x, x), width=64)
+        return [b.apply(ops.SHL, x, amount, attr=64, width=64)]
+
+    assert results(CpuProgram(function_of([Field(64)], body)), [1, 5]) == [[0, 0]]

@@ -5,7 +5,7 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from hwgen import LaunchError
+from hwgen import InputError, LaunchError
 from hwgen.engines.cpu import CpuProgram, machine
 from hwgen.engines.cpu.kernel import Style
 from hwgen.ir import Field, Function, Node, Parameter, Requirement, ops
@@ -51,6 +51,11 @@ def test_a_run_too_large_for_memory_is_refused():
         program.run(10**9, 10**6, [], NO_RESET)
     with pytest.raises(LaunchError, match=r"out of memory: the state of .* lanes"):
         program.start(10**15)
+
+
+def test_more_cycles_than_can_be_counted_are_refused():
+    with pytest.raises(InputError, match="cycles are too many"):
+        CpuProgram(function_of([], counter)).start(1).step(2**64 + 1, [], NO_RESET)
 
 
 def test_memory_is_used_again_only_once_no_view_of_it_is_left():
