@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from statistics import geometric_mean
+from time import perf_counter, process_time
 
 import numpy as np
 
@@ -20,8 +21,11 @@ _PEER_ROWS = 1 << 17
 """Verilator's rate does not depend on the length of a run, so it gets only the first rows."""
 
 
-def engine_rate(model: Model, inputs: Inputs, shape: tuple[int, ...]) -> float:
-    return math.prod(shape) / best_time(lambda: model(shape[0], **inputs))
+def engine_rate(
+    model: Model, inputs: Inputs, shape: tuple[int, ...], clock: Callable[[], float] = process_time
+) -> float:
+    """By default in CPU time, as Verilator's is."""
+    return math.prod(shape) / best_time(lambda: model(shape[0], **inputs), clock=clock)
 
 
 def peer_rate(
@@ -50,11 +54,12 @@ def tables() -> Iterator[Table]:
             one, two = (case.model(n) for n in (1, 2))
             shape, inputs = case.shape, case.inputs(case.shape)
             peer, peers = (peer_rate(case, m, inputs, shape, n) for n, m in ((1, one), (2, two)))
-            rate, both = (engine_rate(model, inputs, shape) for model in (one, two))
+            rate = engine_rate(one, inputs, shape)
+            alone, both = (engine_rate(m, inputs, shape, perf_counter) for m in (one, two))
             table.bars[case.name] = rate / peer
             cells = [case.name, " x ".join(f"{n:,}" for n in shape), figure(peer / 1e6)]
             cells += [figure(rate / 1e6), ratio(rate / peer)]
-            cells += [figure(both / 1e6), ratio(both / rate), ratio(both / peers)]
+            cells += [figure(both / 1e6), ratio(both / alone), ratio(both / peers)]
             if group != "Stateless":
                 shape, inputs = (_PEER_ROWS,), case.inputs((_PEER_ROWS,))
                 peer, rate = peer_rate(case, one, inputs, shape), engine_rate(one, inputs, shape)

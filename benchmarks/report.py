@@ -25,13 +25,18 @@ class Table:
         return "\n".join([f"### {self.title}", "", *lines])
 
 
-def best_time(run: Callable[[], object], budget: float = 0.5, least: int = 3) -> float:
-    """The shortest wall time of several runs, in seconds."""
+def best_time(
+    run: Callable[[], object],
+    budget: float = 0.5,
+    least: int = 3,
+    clock: Callable[[], float] = time.perf_counter,
+) -> float:
+    """The shortest of several runs, in seconds."""
     times: list[float] = []
     while len(times) < least or sum(times) < budget:
-        start = time.perf_counter()
+        start = clock()
         run()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import reduce
+from time import process_time
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ def tables() -> Iterator[Table]:
     for name, (run, rows) in list(ways.items())[1:]:
         if not np.array_equal(run(), expected[:rows]):
             raise AssertionError(f"{name} is wrong")
-    rates = {name: rows / best_time(run) for name, (run, rows) in ways.items()}
+    rates = {name: rows / best_time(run, clock=process_time) for name, (run, rows) in ways.items()}
     table = Table("Poly's `y` on one core", ["How", "Millions of rows a second", "Against a copy"])
     for name, rate in rates.items():
         table.add(name, figure(rate / 1e6), ratio(rate / next(iter(rates.values()))))
