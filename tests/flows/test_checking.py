@@ -32,7 +32,7 @@ from hwgen import (
     use,
     when,
 )
-from hwgen.lib.streams import Fifo, SkidBuffer
+from hwgen.lib import Fifo, SkidBuffer
 
 
 @module

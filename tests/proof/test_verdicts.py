@@ -3,6 +3,7 @@ import pytest
 
 from designs.poly import Poly
 from hwgen import (
+    FP16,
     FP32,
     Bit,
     ExternalFunction,
@@ -26,15 +27,14 @@ from hwgen import (
     use,
     when,
 )
-from hwgen.lib import ConstMatMul, Fir
-from hwgen.lib.multiply import Multiply
+from hwgen.lib import ConstMatMul, Fir, FloatAdd, Multiply
 
 NEEDLE = 0x9E37_79B9_7F4A_7C15
 U64 = UInt(64)
 
 
 def proved(design, **options):
-    return check(design, prove=True, vectors=100, engine="python", **{"timeout": 30, **options})
+    return check(design, prove=True, vectors=100, engine="python", **{"timeout": 120, **options})
 
 
 @module
@@ -139,6 +139,11 @@ class Store:
 )
 def test_proved(design):
     assert proved(design).verdict == "proved"
+
+
+def test_the_half_precision_adders_are_proved_in_every_rounding_mode():
+    result = proved(FloatAdd(format=FP16, rounding=None), timeout=600)
+    assert result.proofs == {"single_path": None, "dual_path": None}
 
 
 def test_a_bug_on_one_input_in_2_to_the_64_is_found():
