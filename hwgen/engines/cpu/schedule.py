@@ -36,7 +36,8 @@ class Segment(NamedTuple):
 
 ACCESSES = ("table", "load", "store")
 _MASK_COSTS = {"select": 2, "state": 2, "commit": 2, "require": 2, "copy": 0}
-_MOST_WORDS = {Kind.ACCESS: 400, Kind.SLICED: 400, Kind.VECTOR: 160}
+_MOST_WORDS = {Kind.ACCESS: 400, Kind.SLICED: 400, Kind.VECTOR: 80}
+"""Up to twice as many stay in one piece, where no value need then pass through memory."""
 _SCALAR_WORDS = 1500
 
 
@@ -68,7 +69,8 @@ def schedule(
                 outputs = [i for i in after if words[i].op == "output" and kinds[i] is kind]
                 segments.append(Segment(kind, [call, *users[call], *outputs]))
         else:
-            count = -(-len(run) // (_SCALAR_WORDS if scalar else _MOST_WORDS[kind]))
+            most = _SCALAR_WORDS if scalar else _MOST_WORDS[kind]
+            count = -(-len(run) // most) if scalar or len(run) > 2 * most else 1
             cuts = [len(run) * k // count for k in range(count + 1)]
             segments += [Segment(kind, run[a:b]) for a, b in pairwise(cuts)]
     return segments
