@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from random import Random
 from typing import Any
 
 import numpy as np
 
-from benchmarks.report import Table, best_time, figure, ratio
+from benchmarks.report import Table, figure, ratio
 from designs.poly import Poly
 from hwgen import FP32, Input, Output, SInt, UInt, module, mux, reference, use
 from hwgen.compiler import compile_design
@@ -94,13 +95,16 @@ class Mixer:
 
 
 def growth() -> Table:
-    table = Table("Time to compile for 150 MHz", ["Operations", "Latency", "Seconds", "Growth"])
+    table = Table("Time to compile for 150 MHz", ["Operations", "Latency", "CPU seconds", "Growth"])
     first = 0.0
-    for operations in (10_000, 100_000):
-        run = partial(compile_design, Mixer(operations=operations), TARGET, 150)
-        seconds = best_time(run, least=2)
+    for operations, runs in (10_000, 3), (100_000, 1):
+        seconds = math.inf
+        for _ in range(runs):
+            start = time.process_time()
+            latency = compile_design(Mixer(operations=operations), TARGET, 150).latency
+            seconds = min(seconds, time.process_time() - start)
         first = first or seconds
-        table.add(f"{operations:,}", f"{run().latency:,}", figure(seconds), ratio(seconds / first))
+        table.add(f"{operations:,}", f"{latency:,}", figure(seconds), ratio(seconds / first))
     return table
 
 
