@@ -8,7 +8,7 @@ demo: .venv/product
 	$(BIN)/hwgen test designs/poly.py --target fpga
 
 test: lint
-	$(BIN)/pytest -n auto --dist loadfile
+	$(BIN)/pytest -n auto --dist loadfile --timeout 600
 
 lint: .venv/dev
 	$(BIN)/ruff check .

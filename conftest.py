@@ -1,10 +1,17 @@
 """Fixtures for every test."""
 
+import signal
+
 import pytest
 
 from hwgen.cli import main
 
 pytest_plugins = ["tests.cuda_standin.fixture"]
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would the runs that some tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=["python", "cpu", "cuda", "verilator", "icarus"])
