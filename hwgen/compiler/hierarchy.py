@@ -284,9 +284,7 @@ class Compilation:
             for node in netlist.nodes
         )
         netlist = replace(netlist, nodes=tuple(nodes))
-        return self._ready_made(
-            replace(netlist, name=f"Streamed{core.name}", doc=core.doc, where=core.where)
-        )
+        return self._ready_made(replace(netlist, doc=core.doc, where=core.where))
 
     def _extern(self, design: Any, timed: bool) -> Steps:
         declared = declaration(design)

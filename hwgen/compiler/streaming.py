@@ -19,6 +19,7 @@ from hwgen.lang import (
     module,
     reference,
 )
+from hwgen.lang.elaborate import interface
 from hwgen.lang.modules import REFERENCE, Implementation, declaration
 from hwgen.lang.ports import ports_of, streams_of
 from hwgen.lang.ready_made import ready_made
@@ -48,6 +49,10 @@ class Streamed:
 
     s_axis = Input(lambda p: Stream(_payload(p.design, True), p.last))
     m_axis = Output(lambda p: Stream(_payload(p.design, False), p.last))
+
+    @property
+    def _module_name(self) -> str:
+        return f"Streamed{interface(self.design).name}"
 
     @reference
     def around(self, core: Netlist) -> None:

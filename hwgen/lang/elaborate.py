@@ -101,7 +101,7 @@ def interface(design: Any) -> Netlist:
     declared = declaration(design)
     ports = ports_of(design)
     return Netlist(
-        name=type(design).__name__,
+        name=getattr(design, "_module_name", type(design).__name__),
         inputs=tuple(port.layout for port in ports if port.is_input),
         outputs=tuple(port.layout for port in ports if not port.is_input),
         doc=declared.doc,

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 import typer
@@ -107,3 +108,12 @@ def test_parameters_reach_the_design_inside_a_streamed_one(cli, tmp_path):
     assert status == 0, printed
     widths = {port["name"]: port["width"] for port in json.loads(printed)["ports"]}
     assert (widths["s_axis_tdata"], widths["s_axis_tlast"]) == (5, 1)
+
+
+def test_a_streamed_top_has_one_name_in_every_folder(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("top.py").write_text(f"{SEVERAL}top = streamed(First())")
+    assert cli("build", "top.py")[0] == 0
+    assert cli("test", "top.py", "--simulator", "icarus", "--vectors", 1, "--waves")[0] == 0
+    assert cli("explore", "top.py", "--target", "asic", "--vectors", 1)[0] == 0
+    assert [folder.name for folder in Path("build").iterdir()] == ["StreamedFirst"]

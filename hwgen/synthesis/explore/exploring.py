@@ -10,6 +10,7 @@ from typing import Any
 from hwgen.flows.checking import Progress
 from hwgen.flows.choices import Choices
 from hwgen.flows.loading import load_design
+from hwgen.lang.elaborate import interface
 from hwgen.synthesis.explore.candidates import candidates, sweep_values
 from hwgen.synthesis.explore.page import page
 from hwgen.synthesis.explore.points import Exploration, Goal
@@ -45,7 +46,7 @@ def explore(
         points = measure_all(
             found, vectors=vectors, part=part, place=place, client=client, progress=progress
         )
-    return Exploration(type(found[0][1]).__name__, fixed.target, points, goal)
+    return Exploration(interface(found[0][1]).name, fixed.target, points, goal)
 
 
 def save(found: Exploration, folder: Path) -> list[Path]:
