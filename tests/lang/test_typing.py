@@ -30,7 +30,6 @@ def test_designs_pass_and_mistakes_do_not(checker, tmp_path):
     command = [sys.executable, "-m", *checker, *DESIGNS, wrong]
     printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
     errors = [line for line in printed.splitlines() if " error: " in line]
-    assert [line.strip().split(":")[:2] for line in errors] == [
-        [str(wrong), "3"],
-        [str(wrong), "4"],
-    ], printed
+    # By name alone: mypy's cache repeats the path at which it first saw this text.
+    places = [Path(line.strip().partition(" error: ")[0]).name.split(":")[:2] for line in errors]
+    assert places == [["wrong.py", "3"], ["wrong.py", "4"]], printed
