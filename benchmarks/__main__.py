@@ -4,22 +4,30 @@ from __future__ import annotations
 
 import argparse
 import importlib
-import pkgutil
 
-import benchmarks
-from benchmarks import cases, page
+from benchmarks import page
+
+SECTIONS = {
+    "rates": "cycles a second against Verilator",
+    "scale": "against a memory copy, NumPy and Amaranth",
+    "compilation": "the time to a first result",
+    "exhaustive": "the rate and memory of an exhaustive check",
+    "foreign": "C models against a C loop",
+    "generation": "writing Verilog, against PyCDE",
+    "simulators": "`hwgen test` against per-cycle cocotb",
+    "gpu": "a GPU against a copy and the host's cores",
+    "floats": "float operators against NumPy, and the float units",
+    "adders": "constant matrices against da4ml",
+    "clocks": "placed clock rates",
+}
+"""Each is a module with `tables()`, imported only if it runs, since it needs its own peers."""
 
 
 def main() -> None:
-    names = [found.name for found in pkgutil.iter_modules(benchmarks.__path__)]
-    modules = {
-        name: importlib.import_module(f"benchmarks.{name}") for name in names if name[0] != "_"
-    }
-    sections = {name: module for name, module in modules.items() if hasattr(module, "tables")}
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
         formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="\n".join(f"{n:14}{(m.__doc__ or '').splitlines()[0]}" for n, m in sections.items()),
+        epilog="\n".join(f"{name:14}{about}" for name, about in SECTIONS.items()),
     )
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="by default, all")
     parser.add_argument("--only", default="", metavar="TEXT", help="designs whose name has this")
@@ -30,14 +38,17 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     for name in arguments.sections:
-        if name not in sections:
-            parser.error(f"there is no section {name!r}; choose from {', '.join(sections)}")
+        if name not in SECTIONS:
+            parser.error(f"there is no section {name!r}; choose from {', '.join(SECTIONS)}")
     if arguments.update and arguments.only:
         parser.error("--update needs every design, so leave out --only")
-    cases.CASES[:] = [case for case in cases.CASES if arguments.only.lower() in case.name.lower()]
-    for name in arguments.sections or (page.sections() if arguments.update else sections):
+    if arguments.only:
+        from benchmarks.cases import CASES
+
+        CASES[:] = [case for case in CASES if arguments.only.lower() in case.name.lower()]
+    for name in arguments.sections or (page.sections() if arguments.update else SECTIONS):
         tables = []
-        for table in sections[name].tables():
+        for table in importlib.import_module(f"benchmarks.{name}").tables():
             print(table, end="\n\n", flush=True)
             tables.append(table)
         if arguments.update:

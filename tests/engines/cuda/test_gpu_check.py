@@ -5,7 +5,8 @@ import sys
 from benchmarks import designs, gpu
 from scripts import gpu_check
 
-ABSENT = "pycde cocotb cocotb_tools platformdirs rattler softfloatpy apytypes bitwuzla amaranth"
+ABSENT = """pycde cocotb cocotb_tools platformdirs rattler softfloatpy apytypes bitwuzla amaranth
+    pythondata_cpu_picorv32"""
 """What a GPU host lacks."""
 
 
@@ -19,7 +20,8 @@ def test_it_fails_where_there_is_no_gpu():
 def test_its_suite_loads_with_only_a_gpu_hosts_packages():
     script = (
         f"import sys, pytest; sys.modules.update(dict.fromkeys({ABSENT.split()}));"
-        "import benchmarks.gpu; from scripts.gpu_check import pytest_arguments;"
+        "import benchmarks.__main__, benchmarks.gpu;"
+        "from scripts.gpu_check import pytest_arguments;"
         "sys.exit(pytest.main(['--collect-only', *pytest_arguments()]))"
     )
     command = [sys.executable, "-c", script]
