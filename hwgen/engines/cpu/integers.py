@@ -9,15 +9,16 @@ from __future__ import annotations
 
 import ctypes
 import sys
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hwgen.engines.cpu import machine
+from hwgen.engines.cpu import arrays, machine
 from hwgen.engines.llvm.code import Code
-from hwgen.ir import Field
+from hwgen.ir import Field, span
 
 _DIGIT = sys.int_info.bits_per_digit
 _KNOWN_LAYOUT = (
@@ -29,145 +30,139 @@ _KNOWN_LAYOUT = (
 _TYPE, _LENGTH, _DIGITS = 8, 16, 24
 _TAGGED = sys.version_info >= (3, 12)
 """Whether the length is shifted left by three over a sign of 2, where it used to be negated."""
-_SLACK = 16
-"""The loops move eight bytes at a time, and so reach past the end of a number."""
-_PARAMETERS = "ptr %objects, ptr %rows, i64 %count, i64 %limbs, i64 %width, i64 %signed, ptr %extra"
+_WIDEST = 2048
+"""The code is straight, so it grows with the width. Past this, Python's own calls cost little."""
+_AHEAD = 24
+"""How many ints early each is prefetched."""
+_HEADING = "i64 @convert(ptr %objects, ptr %rows, i64 %count) nounwind"
+_API = """
+@PyLong_Type = external global i8
+declare ptr @_PyLong_New(i64)
+declare ptr @PyLong_FromLongLong(i64)
+declare void @Py_DecRef(ptr)
+"""
+_IMPORTS = ("PyLong_Type", "_PyLong_New", "PyLong_FromLongLong", "Py_DecRef")
 
 
 def to_bytes(values: NDArray[Any], field: Field) -> NDArray[np.uint8] | None:
     """One more axis, of a row's bytes. None unless each item is a plain int that fits."""
-    if not _KNOWN_LAYOUT or values.dtype != object:
+    if not _KNOWN_LAYOUT or field.width > _WIDEST or values.dtype != object:
         return None
-    values = np.require(values, requirements="C")
-    rows = np.zeros(values.size * field.size + _SLACK, np.uint8)
-    if not _run("pack", values, rows, field, id(int)):
-        return None
-    return rows[:-_SLACK].reshape(*values.shape, field.size)
+    rows = arrays.empty((*values.shape, field.size), "a wide input")
+    return rows if _run(_pack, field, np.ascontiguousarray(values), rows) else None
 
 
 def from_bytes(rows: NDArray[np.uint8], field: Field) -> NDArray[Any] | None:
     """The inverse of `to_bytes`."""
-    if not _KNOWN_LAYOUT:
+    if not _KNOWN_LAYOUT or field.width > _WIDEST:
         return None
-    values, number = np.empty(rows.shape[:-1], object), np.zeros(field.size + _SLACK, np.uint8)
-    _run("unpack", values, np.ascontiguousarray(rows), field, number.ctypes.data)
+    values = np.empty(rows.shape[:-1], object)
+    _run(_unpack, field, values, np.ascontiguousarray(rows))
     return values
 
 
-def _run(name: str, values: NDArray[Any], rows: NDArray[Any], field: Field, extra: int) -> bool:
+def _run(
+    write: Callable[[Field], Code], field: Field, values: NDArray[Any], rows: NDArray[Any]
+) -> bool:
     # This kind of prototype holds the GIL, and raises any error that Python's API has set.
-    prototype = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 7)
-    numbers = values.size, field.size // 8, field.width, field.signed, extra
-    function = prototype(_library(name)[name])
-    return not values.size or bool(function(values.ctypes.data, rows.ctypes.data, *numbers))
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 3)
+    convert = prototype(_library(write, field)["convert"])
+    return not values.size or bool(convert(values.ctypes.data, rows.ctypes.data, values.size))
 
 
 @cache
-def _library(name: str) -> Any:
-    text = {"pack": _pack, "unpack": _unpack}[name]()
-    used = ("_PyLong_New", "PyLong_FromLongLong", "Py_DecRef")
-    api = {n: ctypes.cast(getattr(ctypes.pythonapi, n), ctypes.c_void_p).value or 0 for n in used}
-    return machine.load(machine.compile_object(text, machine.host()), name, api)
+def _library(write: Callable[[Field], Code], field: Field) -> Any:
+    api = {
+        name: ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, name)) for name in _IMPORTS
+    }
+    return machine.load(
+        machine.compile_object(f"{write(field)}{_API}", machine.host()), "convert", api
+    )
 
 
-def _negate(f: Code, number: str) -> None:
-    carry = f.variable(1)
-    with f.loop(0, "%limbs") as k:
-        limb = f.at(number, k, "i64")
-        negated = f.i64("add", f.i64("xor", f.load(limb), -1), f.load(carry))
-        f.store(negated, limb)
-        f.store(f.choose(f.i64("icmp eq", negated, 0), f.load(carry), 0), carry)
+def _digit_count(field: Field) -> int:
+    return -(-field.width // _DIGIT)
 
 
-def _bit_length(f: Code, top: str, below: str) -> str:
-    """Of a number whose top word is `top`, with that many bits below it."""
-    zeros = f.let(f"call i64 @llvm.ctlz.i64(i64 {top}, i1 0)")
-    return f.i64("add", below, f.i64("sub", 64, zeros))
-
-
-def _pack() -> str:
-    """Fills zeroed rows. `extra` is the type `int`."""
-    f = Code(f"i64 @pack({_PARAMETERS}) nounwind")
+def _pack(field: Field) -> Code:
+    f, count = Code(_HEADING), _digit_count(field)
+    wide = f"i{_DIGIT * count + 2}"
+    nothing = f.variable(0)
     with f.loop(0, "%count") as item:
+        ahead = f.i64("smin", f.i64("add", item, _AHEAD), f.i64("sub", "%count", 1))
+        later = f.load(f.at("%objects", ahead, "ptr"), "ptr")
+        for offset in range(0, _DIGITS + 4 * count + 48, 64):
+            f.prefetch(later, offset)
         value = f.load(f.at("%objects", item, "ptr"), "ptr")
-        row = f.at("%rows", f.i64("mul", item, "%limbs"), "i64")
         f.leave_if(f.let(f"icmp eq ptr {value}, null"), "unfit")
-        f.leave_if(f.let(f"icmp ne ptr {f.load(f.at(value, _TYPE), 'ptr')}, %extra"), "unfit")
+        f.leave_if(f.let(f"icmp ne ptr {f.load(f.at(value, _TYPE), 'ptr')}, @PyLong_Type"), "unfit")
         header = f.load(f.at(value, _LENGTH))
         if _TAGGED:
-            negative, length = (
-                f.i64("icmp eq", f.i64("and", header, 3), 2),
-                f.i64("lshr", header, 3),
-            )
+            negative = f.i64("icmp eq", f.i64("and", header, 3), 2)
+            length = f.i64("lshr", header, 3)
         else:
             negative = f.i64("icmp slt", header, 0)
             length = f.i64("smax", header, f.i64("sub", 0, header))
-
-        def digit(k: str, digits: str = f.at(value, _DIGITS)) -> str:
-            return f.let(f"zext i32 {f.load(f.at(digits, k, 'i32'), 'i32')} to i64")
-
-        with f.when(f.i64("icmp ne", length, 0)):
-            top = f.i64("sub", length, 1)
-            room = f.choose(
-                negative, f.i64("mul", "%width", "%signed"), f.i64("sub", "%width", "%signed")
+        f.leave_if(f.i64("icmp sgt", length, count), "unfit")
+        number = "0"
+        for k in range(count):
+            place = f.choose(
+                f.i64("icmp sgt", length, k), f.at(value, _DIGITS + 4 * k), nothing, "ptr"
             )
-            bits = _bit_length(f, digit(top), f.i64("mul", top, _DIGIT))
-            f.leave_if(f.i64("icmp sgt", bits, room), "unfit")
-            pending = f.variable(0)
-            with f.loop(0, length) as k:
-                position = f.i64("mul", k, _DIGIT)
-                within = f.i64("and", position, 7)
-                window = f.i64("or", f.load(pending), f.i64("shl", digit(k), within))
-                f.store(window, f.at(row, f.i64("lshr", position, 3)))
-                f.store(
-                    f.i64("lshr", window, f.i64("and", f.i64("add", within, _DIGIT), -8)), pending
-                )
-            with f.when(negative):
-                _negate(f, row)
-                high = f.load(f.at(row, f.i64("sub", "%limbs", 1), "i64"))
-                sign = f.i64("ashr", high, f.i64("and", f.i64("sub", "%width", 1), 63))
-                f.leave_if(f.i64("icmp ne", sign, -1), "unfit")
+            digit = f.let(f"zext i32 {f.load(place, 'i32')} to {wide}")
+            number = f.let(f"or {wide} {number}, {f.let(f'shl {wide} {digit}, {_DIGIT * k}')}")
+        if field.signed:
+            number = f.choose(negative, f.let(f"sub {wide} 0, {number}"), number, wide)
+        else:
+            f.leave_if(negative, "unfit")
+        above = f.let(f"sub {wide} {number}, {span(field.width, field.signed).lo}")
+        f.leave_if(
+            f.let(f"icmp ne {wide} {f.let(f'lshr {wide} {above}, {field.width}')}, 0"), "unfit"
+        )
+        row = f.at("%rows", f.i64("mul", item, field.size))
+        f.store(_resized(f, number, _DIGIT * count + 2, 8 * field.size), row, f"i{8 * field.size}")
     f.do("ret i64 1\nunfit:\nret i64 0")
-    return str(f)
+    return f
 
 
-def _unpack() -> str:
-    """Replaces each object. `extra` is zeroed space for one row, and the slack."""
-    f = Code(f"i64 @unpack({_PARAMETERS}) nounwind")
+def _unpack(field: Field) -> Code:
+    f, count, bits = Code(_HEADING), _digit_count(field), 8 * field.size
+    wide, made = f"i{bits}", f.reserve("ptr")
     with f.loop(0, "%count") as item:
-        row = f.at("%rows", f.i64("mul", item, "%limbs"), "i64")
-        high = f.load(f.at(row, f.i64("sub", "%limbs", 1), "i64"))
-        negative = f.i64("icmp slt", f.i64("mul", high, "%signed"), 0)
-        f.copy("%extra", row, f.i64("mul", "%limbs", 8))
-        with f.when(negative):
-            _negate(f, "%extra")
-        highest, made = f.variable(0), f.reserve("ptr")
-        with f.loop(0, "%limbs") as k:
-            used = f.i64("icmp ne", f.load(f.at("%extra", k, "i64")), 0)
-            f.store(f.choose(used, k, f.load(highest)), highest)
-        top = f.load(highest)
-        bits = _bit_length(f, f.load(f.at("%extra", top, "i64")), f.i64("mul", top, 64))
-        with f.when(f.i64("icmp slt", bits, 64)):  # Python shares its small ints
+        row = f.at("%rows", f.i64("mul", item, field.size))
+
+        def magnitude() -> tuple[str, str]:
+            """Loaded anew after a call, which would have it saved on the stack."""
+            number = f.load(row, wide)
+            negative = f.let(f"icmp slt {wide} {number}, 0") if field.signed else "0"
+            return f.choose(negative, f.let(f"sub {wide} 0, {number}"), number, wide), negative
+
+        small = f.let(f"icmp ult {wide} {magnitude()[0]}, {2**63}")
+        with f.when(small):  # Python shares its small ints
             f.store(f.let(f"call ptr @PyLong_FromLongLong(i64 {f.load(row)})"), made, "ptr")
-        with f.when(f.i64("icmp sge", bits, 64)):
-            length = f.i64("udiv", f.i64("add", bits, _DIGIT - 1), _DIGIT)
-            value = f.let(f"call ptr @_PyLong_New(i64 {length})")
+        with f.when(f.let(f"xor i1 {small}, 1")):
+            value = f.let(f"call ptr @_PyLong_New(i64 {count})")
             f.leave_if(f.let(f"icmp eq ptr {value}, null"), "full")
-            with f.loop(0, length) as k:
-                position = f.i64("mul", k, _DIGIT)
-                window = f.load(f.at("%extra", f.i64("lshr", position, 3)))
-                digit = f.i64("lshr", window, f.i64("and", position, 7))
-                digit = f.let(f"trunc i64 {f.i64('and', digit, (1 << _DIGIT) - 1)} to i32")
-                f.store(digit, f.at(f.at(value, _DIGITS), k, "i32"), "i32")
-            with f.when(negative):
-                header = f.load(f.at(value, _LENGTH))
-                header = f.i64("or", header, 2) if _TAGGED else f.i64("sub", 0, header)
-                f.store(header, f.at(value, _LENGTH))
+            (number, negative), length = magnitude(), "0"
+            for k in range(count):
+                digit = _resized(f, f.let(f"lshr {wide} {number}, {_DIGIT * k}"), bits, 32)
+                digit = f.let(f"and i32 {digit}, {(1 << _DIGIT) - 1}")
+                f.store(digit, f.at(value, _DIGITS + 4 * k), "i32")
+                length = f.choose(f.let(f"icmp ne i32 {digit}, 0"), k + 1, length)
+            if _TAGGED:
+                header = f.i64("or", f.i64("shl", length, 3), f.choose(negative, 2, 0))
+            else:
+                header = f.choose(negative, f.i64("sub", 0, length), length)
+            f.store(header, f.at(value, _LENGTH))
             f.store(value, made, "ptr")
         new, place = f.load(made, "ptr"), f.at("%objects", item, "ptr")
         f.leave_if(f.let(f"icmp eq ptr {new}, null"), "full")
         f.do(f"call void @Py_DecRef(ptr {f.load(place, 'ptr')})")
         f.store(new, place, "ptr")
     f.do("ret i64 1\nfull:\nret i64 0")
-    declared = ("ptr @_PyLong_New(i64)", "ptr @PyLong_FromLongLong(i64)", "void @Py_DecRef(ptr)")
-    return "\n".join([str(f), *(f"declare {function}" for function in declared)])
+    return f
+
+
+def _resized(f: Code, number: str, bits: int, to: int) -> str:
+    op = "bitcast" if bits == to else "sext" if bits < to else "trunc"
+    return f.let(f"{op} i{bits} {number} to i{to}")

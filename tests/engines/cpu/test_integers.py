@@ -10,7 +10,7 @@ from tests.engines.cpu.netlists import corner
 
 
 @pytest.mark.parametrize("signed", [False, True])
-@pytest.mark.parametrize("width", [65, 90, 120, 128, 129, 256, 4096])
+@pytest.mark.parametrize("width", [65, 90, 120, 128, 129, 256, 2048])
 def test_ints_become_their_bytes_and_back(width, signed):
     rng, field = random.Random(width), Field(width, signed)
     numbers = [*span(width, signed), *(corner(rng, width, signed) for _ in range(598))]
