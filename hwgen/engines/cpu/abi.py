@@ -51,6 +51,8 @@ class Job(Structure):
         ("first_output", c_int64),
         # 1 to count each requirement as of its input row, and 0 as of the clock cycle.
         ("aligned", c_int64),
+        # 1 if the outputs are too large to be worth keeping in the caches.
+        ("streamed", c_int64),
         # Zero at first. The threads count the lanes taken here.
         ("taken", c_int64),
         # Zero at first. Set it, and the threads return within a cycle.

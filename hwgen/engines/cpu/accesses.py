@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hwgen.engines.cpu.layout import GROUP
-from hwgen.engines.cpu.ports import splat
 from hwgen.engines.cpu.schedule import ACCESSES
+from hwgen.engines.cpu.transposes import splat
 from hwgen.engines.llvm.circuit import Circuit, prune
 from hwgen.engines.llvm.code import Code
 from hwgen.engines.llvm.words import Word

@@ -7,9 +7,9 @@ from itertools import groupby
 
 from hwgen.engines.cpu.abi import ENTRY, Job
 from hwgen.engines.cpu.layout import GROUP
-from hwgen.engines.cpu.ports import splat
 from hwgen.engines.cpu.printer import Context
 from hwgen.engines.cpu.staging import ScalarStaging, Staging
+from hwgen.engines.cpu.transposes import splat
 from hwgen.engines.llvm.circuit import Table
 from hwgen.engines.llvm.code import Code, i64s, table_initializer
 
@@ -37,7 +37,8 @@ def _entry(context: Context, segments: Sequence[str]) -> Iterator[str]:
     # Lanes that are not in use still compute, and need inputs that are in range.
     f.clear("%scratch", layout.failed)
     f.label("take")
-    start = f.let(f"atomicrmw add ptr {place['taken']}, i64 {job['grain']} monotonic")
+    # This also completes streamed stores, which a thread's return would not.
+    start = f.let(f"atomicrmw add ptr {place['taken']}, i64 {job['grain']} seq_cst")
     f.leave_if(f.i64("icmp sge", start, job["lanes"]), "done")
     stop = f.i64("smin", f.i64("add", start, job["grain"]), job["lanes"])
     with f.loop(start, stop, job["tile_lanes"]) as lane:

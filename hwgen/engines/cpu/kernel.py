@@ -14,6 +14,7 @@ from hwgen.engines.cpu.abi import ENTRY, Job
 from hwgen.engines.cpu.accesses import Access, narrow_indices
 from hwgen.engines.cpu.frame import frame
 from hwgen.engines.cpu.layout import GROUP, Layout
+from hwgen.engines.cpu.linear import shuffle_networks
 from hwgen.engines.cpu.muxes import merge_selects
 from hwgen.engines.cpu.ports import widen
 from hwgen.engines.cpu.printer import Context
@@ -64,6 +65,7 @@ class Kernel:
         self.processor = processor or machine.host()
         self._inputs = len(netlist.inputs) + 1
         self._row_sizes = [*(p.size for p in netlist.inputs), 1, *(p.size for p in netlist.outputs)]
+        self.output_size = sum(port.size for port in netlist.outputs)
         self.circuit = circuit = circuit if scalar else self._for_vectors(circuit)
         self.pace = 1.0
         """The seconds that a lane's cycle took in the last run, or at first a pessimistic guess."""
@@ -77,7 +79,7 @@ class Kernel:
     def _for_vectors(self, circuit: Circuit) -> Circuit:
         circuit = merge_selects(widen(circuit, self._row_sizes))
         if self.processor.has_avx2:
-            circuit = shuffle_tables(circuit)
+            circuit = shuffle_networks(shuffle_tables(circuit))
         # Slicing counts on the bits being packed, which too little logic would not be worth.
         sliced = slice_words(circuit)
         return narrow_indices(sliced if sliced is not circuit and packs_bits(sliced) else circuit)

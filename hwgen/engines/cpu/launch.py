@@ -15,6 +15,8 @@ from hwgen.engines.cpu.layout import CACHE_LINE, GROUP
 from hwgen.engines.program import Failure
 from hwgen.ir.rows import Rows
 
+_WORTH_STREAMING = 16 << 20
+"""From this many bytes, outputs would leave the caches before anything read them."""
 # In seconds.
 _WORTH_A_THREAD = 300e-6
 _GRAIN = 100e-6
@@ -48,6 +50,7 @@ def launch(
     circuit, entry = kernel.circuit, kernel.entry
     job.ports = (PortRows * len(ports))(*[_port_rows(rows, job.start) for rows in ports])
     tiles, cycles = -(-job.lanes // job.tile_lanes), job.stop - job.start
+    job.streamed = cycles * job.lanes * kernel.output_size >= _WORTH_STREAMING
     work = (len(circuit.words) + 10) * cycles * max(job.tile_lanes, GROUP)
     each = _WORD * (work + kernel.state_size * (job.start == 0))
     job.grain = job.tile_lanes * max(min(int(_GRAIN / each), tiles // (8 * threads)), 1)

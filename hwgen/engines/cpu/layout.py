@@ -9,7 +9,7 @@ from hwgen.engines.cpu.schedule import Kind, Segment
 from hwgen.engines.llvm.circuit import Circuit
 
 CACHE_LINE = 64
-LATER, SOURCE = 8, 16
+LATER, SOURCE, STREAMED = 8, 16, 16
 GROUP = 32
 """Segments work on whole groups of this many lanes, even where fewer are in use."""
 
@@ -46,7 +46,8 @@ class Layout:
         self.memories = [self.state.take(m.rows * self.bytes(m.bits)) for m in circuit.memories]
         self.cursors = [self.scratch.take(SOURCE + 8) for _ in row_sizes]
         """For each port, a pointer to the tile's rows in this cycle, side by side. At `LATER` is
-        one to the rows to prefetch, and at `SOURCE` one to any row that fills the whole buffer."""
+        one to the rows to prefetch. An input's `SOURCE` points to any row that fills the whole
+        buffer, and an output's `STREAMED` says whether its rows may bypass the caches."""
         self.buffers = [self.scratch.take(size * tile) for size in row_sizes]
         """For each port, where its rows go when they cannot be used in place."""
         self.failed = self.scratch.take(self.bytes(1) * len(circuit.requirements))

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from hwgen.engines.cpu.ports import splat
 from hwgen.engines.cpu.printer import Context, Printer
+from hwgen.engines.cpu.transposes import splat
 from hwgen.engines.llvm.code import Code, Operand
 from hwgen.engines.llvm.instructions import Instructions
 from hwgen.engines.llvm.words import Word

@@ -1,4 +1,4 @@
-"""Moving the fields of array and struct ports between rows and vectors, 16 bytes at a time.
+"""Reading and writing the fields of array and struct ports 16 bytes at a time.
 
 `widen` gives a circuit two more kinds of word, for ports whose rows hold several fields:
 
@@ -13,13 +13,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
+from hwgen.engines.cpu.transposes import BLOCK
 from hwgen.engines.llvm.circuit import Circuit, rebuild
-from hwgen.engines.llvm.code import Code
 from hwgen.engines.llvm.values import Limbs
 from hwgen.engines.llvm.words import Word
-
-BLOCK = 16
-"""The bytes within which every vector unit shuffles cheaply."""
 
 
 def widen(circuit: Circuit, row_sizes: Sequence[int]) -> Circuit:
@@ -97,84 +94,3 @@ def _write(b: Limbs, fields: Sequence[int], place: tuple[int, int]) -> None:
         position += b.bits(field)
     units = tuple(b.pack(pieces, bits, position // bits))
     b.make("write_row" if len(units) > 1 else "output", 0, units, place)
-
-
-def shuffle(f: Code, kind: str, a: str, b: str, picks: Sequence[int]) -> str:
-    listed = ", ".join(f"i32 {pick}" for pick in picks)
-    return f.let(f"shufflevector {kind} {a}, {kind} {b}, <{len(picks)} x i32> <{listed}>")
-
-
-def join(f: Code, parts: Sequence[str], lanes: int, bits: int) -> str:
-    """One vector from a power of two of equal parts."""
-    while len(parts) > 1:
-        length = lanes // len(parts)
-        kind, pairs = f"<{length} x i{bits}>", zip(parts[::2], parts[1::2])
-        parts = [shuffle(f, kind, *pair, range(2 * length)) for pair in pairs]
-    return parts[0]
-
-
-def transpose(f: Code, vectors: Sequence[str], lanes: int, bits: int) -> list[str]:
-    """Transposes the square that each block of two or four vectors makes."""
-    kind, side = f"<{lanes} x i{bits}>", len(vectors)
-
-    def interleave(a: str, b: str, run: int) -> list[str]:
-        return [
-            shuffle(f, kind, a, b, [
-                source + block + half + start + k
-                for block in range(0, lanes, side)
-                for start in range(0, side // 2, run)
-                for source in (0, lanes)
-                for k in range(run)
-            ])
-            for half in (0, side // 2)
-        ]  # fmt: skip
-
-    if side == 2:
-        return interleave(vectors[0], vectors[1], 1)
-    pairs = zip(interleave(vectors[0], vectors[1], 1), interleave(vectors[2], vectors[3], 1))
-    return [vector for a, b in pairs for vector in interleave(a, b, 2)]
-
-
-def read_rows(f: Code, first: str, row_size: int, lanes: int, bits: int) -> list[str]:
-    """A vector of lanes for each unit of a block, which in lane 0 is at `first`."""
-    side = 8 * BLOCK // bits
-    vectors = []
-    for start in range(side):
-        rows = range(start, lanes, side)
-        parts = [f.load(f.at(first, row * row_size), f"<{side} x i{bits}>") for row in rows]
-        vectors.append(join(f, parts, lanes, bits))
-    return transpose(f, vectors, lanes, bits)
-
-
-def write_rows(
-    f: Code, units: Sequence[str], first: str, row_size: int, lanes: int, bits: int
-) -> None:
-    """The inverse of `read_rows`."""
-    side, vectors = len(units), transpose(f, units, lanes, bits)
-    for row in range(lanes):
-        start = row // side * side
-        picks = range(start, start + side)
-        block = shuffle(f, f"<{lanes} x i{bits}>", vectors[row % side], "poison", picks)
-        f.store(block, f.at(first, row * row_size), f"<{side} x i{bits}>")
-
-
-def read_field(f: Code, first: str, row_size: int, lanes: int, bits: int) -> str:
-    """A field that has no neighbours to be read with."""
-    vector = "poison"
-    for row in range(lanes):
-        value = f.load(f.at(first, row * row_size), f"i{bits}")
-        vector = f.let(f"insertelement <{lanes} x i{bits}> {vector}, i{bits} {value}, i32 {row}")
-    return vector
-
-
-def write_field(f: Code, vector: str, first: str, row_size: int, lanes: int, bits: int) -> None:
-    for row in range(lanes):
-        value = f.let(f"extractelement <{lanes} x i{bits}> {vector}, i32 {row}")
-        f.store(value, f.at(first, row * row_size), f"i{bits}")
-
-
-def splat(f: Code, value: str, bits: int, lanes: int) -> str:
-    """A vector with the value in every lane."""
-    kind = f"<{lanes} x i{bits}>"
-    one = f.let(f"insertelement {kind} poison, i{bits} {value}, i32 0")
-    return shuffle(f, kind, one, "poison", [0] * lanes)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from hwgen.engines.cpu import ports
+from hwgen.engines.cpu import transposes
 from hwgen.engines.cpu.accesses import Access
-from hwgen.engines.cpu.layout import Layout
+from hwgen.engines.cpu.layout import CACHE_LINE, Layout
 from hwgen.engines.cpu.tables import print_shuffle
 from hwgen.engines.llvm.circuit import Callee, Circuit, Table
 from hwgen.engines.llvm.code import Code, Operand
@@ -41,6 +41,9 @@ class Context:
 
 class Printer:
     """Prints words once, for `lanes` lanes that start at `first`."""
+
+    streamed: Collection[int] = ()
+    """The outputs to write past the caches."""
 
     def __init__(
         self, f: Code, context: Context, rows: Mapping[int, str], lanes: int, first: Operand
@@ -78,13 +81,19 @@ class Printer:
 
     def compute(self, word: Word, operands: Sequence[str]) -> str:
         if word.op == "input":
-            return ports.read_field(self.f, *self.spread(word), word.bits)
+            return transposes.read_field(self.f, *self.spread(word), word.bits)
         if word.op == "read_row":
             key = (*word.attr[:2], word.bits)
             if key not in self.blocks:
-                self.blocks[key] = ports.read_rows(self.f, *self.spread(word), word.bits)
+                self.blocks[key] = transposes.read_rows(self.f, *self.spread(word), word.bits)
             unit: str = self.blocks[key][word.attr[2]]
             return unit
+        if word.op == "byte":
+            if word.args not in self.blocks:
+                self.blocks[word.args] = transposes.split_bytes(self.f, operands[0], self.lanes)
+            return self.blocks[word.args][int(word.attr)]
+        if word.op == "bytes":
+            return transposes.join_bytes(self.f, operands, self.lanes)
         if word.op == "shuffle":
             return print_shuffle(self.f, word, operands[0], self.lanes)
         if word.op == "load":
@@ -97,19 +106,30 @@ class Printer:
 
     def effect(self, word: Word, *operands: str) -> None:
         layout, bits = self.layout, self.words[word.args[-1]].bits
-        if word.op == "write_row":
-            return ports.write_rows(self.f, operands, *self.spread(word), bits)
-        if word.op == "output":
-            pointer, size, lanes = self.spread(word)
-            if lanes > 1 and 8 * size != bits:
-                return ports.write_field(self.f, operands[0], pointer, size, lanes, bits)
-        elif word.op == "commit":
+        if word.op in WRITES:
+            return self.write(word, operands, bits)
+        if word.op == "commit":
             pointer = self.element("%state", layout.registers[word.attr], bits)
         elif word.op == "store":
             pointer = self.row(word.attr[0], operands[0])
         else:
             pointer = self.element("%scratch", layout.failed + word.attr * layout.bytes(1), 1)
         self.store(operands[-1], pointer, bits)
+
+    def write(self, word: Word, operands: Sequence[str], bits: int) -> None:
+        f, (first, size, lanes) = self.f, self.spread(word)
+        if word.op == "write_row":
+            kind, span = f"<{len(operands)} x i{bits}>", transposes.BLOCK
+            values = list(transposes.blocks(f, operands, lanes, bits))
+        elif lanes == 1 or 8 * size == bits:
+            kind, span, values = self.p.types[bits], CACHE_LINE, [operands[0]]
+        else:
+            return transposes.write_field(f, operands[0], first, size, lanes, bits)
+        for row, value in enumerate(values):
+            if self.context.port(word) in self.streamed:
+                f.stream(value, f.at(first, row * size), kind, span)
+            else:
+                f.store(value, f.at(first, row * size), kind)
 
     def fetch(self, index: int) -> str:
         """The value of a leaf, or of a word from an earlier segment."""
@@ -120,7 +140,9 @@ class Printer:
             name = f.i64("add", "%lane", self.first)
             if self.lanes > 1:
                 steps = ", ".join(f"i64 {k}" for k in range(self.lanes))
-                name = f.let(f"add {p.types[64]} {ports.splat(f, name, 64, self.lanes)}, <{steps}>")
+                name = f.let(
+                    f"add {p.types[64]} {transposes.splat(f, name, 64, self.lanes)}, <{steps}>"
+                )
         else:
             name = self.load(self.address(index), word.bits)
         self.names[index] = name

@@ -12,7 +12,8 @@ from enum import IntEnum
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from hwgen.engines.llvm.circuit import Circuit
+from hwgen.engines.cpu.loops import cut
+from hwgen.engines.llvm.circuit import Circuit, pieces
 from hwgen.engines.llvm.words import Word
 
 
@@ -36,7 +37,7 @@ class Segment(NamedTuple):
 
 ACCESSES = ("table", "load", "store")
 _MASK_COSTS = {"select": 2, "state": 2, "commit": 2, "require": 2, "copy": 0}
-_MOST_WORDS = {Kind.ACCESS: 400, Kind.SLICED: 400, Kind.VECTOR: 80}
+_MOST_WORDS = 400
 """Up to twice as many stay in one piece, where no value need then pass through memory."""
 _SCALAR_WORDS = 1500
 
@@ -68,8 +69,10 @@ def schedule(
                 after = [user for result in users[call] for user in users[result]]
                 outputs = [i for i in after if words[i].op == "output" and kinds[i] is kind]
                 segments.append(Segment(kind, [call, *users[call], *outputs]))
+        elif kind is Kind.VECTOR and not scalar:
+            segments += [Segment(kind, loop) for loop in cut(circuit, run)]
         else:
-            most = _SCALAR_WORDS if scalar else _MOST_WORDS[kind]
+            most = _SCALAR_WORDS if scalar else _MOST_WORDS
             count = -(-len(run) // most) if scalar or len(run) > 2 * most else 1
             cuts = [len(run) * k // count for k in range(count + 1)]
             segments += [Segment(kind, run[a:b]) for a, b in pairwise(cuts)]
@@ -94,19 +97,14 @@ def _kind(word: Word, row_sizes: Sequence[int], scalar: bool) -> Kind | None:
 
 def _sliced(words: Sequence[Word], users: list[list[int]]) -> Iterator[int]:
     """The words of each connected piece of one-bit logic that is worth packing bits for."""
-    unseen = {
+    gates = {
         index
         for index, word in enumerate(words)
         if word.bits <= 1
         and (word.args or word.op == "state")
         and all([words[arg].bits == 1 for arg in word.args])
     }
-    while unseen:
-        piece = [unseen.pop()]
-        for index in piece:
-            near = unseen.intersection([*words[index].args, *users[index]])
-            unseen -= near
-            piece += near
+    for piece in pieces(gates, lambda index: [*words[index].args, *users[index]]):
         # Packing or unpacking a bit costs about two gates on masks, and leaving a segment one more.
         inside = set(piece)
         entering = {a for i in piece for a in words[i].args if words[a].op != "const"} - inside

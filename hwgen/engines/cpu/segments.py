@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial, reduce
+
 from hwgen.engines.cpu.branches import ScalarPrinter
-from hwgen.engines.cpu.layout import CACHE_LINE, GROUP, LATER
-from hwgen.engines.cpu.lengths import best_length
+from hwgen.engines.cpu.layout import CACHE_LINE, GROUP, LATER, STREAMED
+from hwgen.engines.cpu.loops import best_length
 from hwgen.engines.cpu.masks import MaskPrinter, SlicedPrinter
 from hwgen.engines.cpu.printer import READS, WRITES, Context, Printer
 from hwgen.engines.cpu.schedule import Kind, Segment
+from hwgen.engines.cpu.transposes import BLOCK
 from hwgen.engines.llvm.code import Code
 
 _MOST_PREFETCHES = 16
+_MEMORY_BOUND = 40
+"""With more words than this for each byte of output, memory is not what a kernel waits for."""
 PARAMETERS = "ptr noalias %state, ptr noalias %scratch, i64 %count, i64 %lane"
 """`count` lanes are in use, numbered from `lane`."""
 
@@ -35,28 +42,59 @@ def segment_function(heading: str, segment: Segment, context: Context, fetched: 
             SlicedPrinter(f, context, rows, lanes, first).run(segment.words)
     else:
         lanes = best_length(words, segment.words, context.vector_bits)
-        style = Printer if context.vector_bits == 512 else MaskPrinter
-        repeats = next((n for n in (8, 4, 2) if n * len(segment.words) <= 16), 1)
-        repeats = min(repeats, GROUP // lanes)
-        stop = f.i64("and", f.i64("add", "%count", GROUP - 1), -GROUP)
-        later = {
-            port: f.load(f.at(cursors[port], LATER), "ptr") for port in sorted(numbers - fetched)
-        }
+        later = {p: f.load(f.at(cursors[p], LATER), "ptr") for p in sorted(numbers - fetched)}
         fetched |= numbers
-        with f.loop(0, stop, lanes * repeats) as counter:
-            # LLVM's strength reduction is slow on so many addresses, and cannot see through this.
-            first = f.let(f"freeze i64 {counter}")
-            for port, pointer in later.items():
-                _prefetch(f, pointer, first, lanes * repeats, context.row_sizes[port])
-            for k in range(repeats):
-                start = f.i64("add nuw nsw", first, k * lanes)
-                style(f, context, rows, lanes, start).run(segment.words)
+        loop = partial(_vector_loop, f, context, segment.words, lanes, rows, later)
+        if streamed := _streamable(context, segment.words, lanes):
+            flags = [f.load(f.at(cursors[port], STREAMED)) for port in streamed]
+            with f.when(f.i64("icmp ne", reduce(partial(f.i64, "and"), flags), 0)):
+                loop(streamed)
+                f.give()
+        loop(())
     return f.end()
+
+
+def _streamable(context: Context, segment: Sequence[int], lanes: int) -> list[int]:
+    """The outputs that could go straight to memory: each iteration writes whole lines of them."""
+    words, sizes = context.circuit.words, context.row_sizes
+    if len(words) > _MEMORY_BOUND * sum(sizes[context.inputs :]):
+        return []
+    written = Counter[int]()
+    for word in (words[index] for index in segment):
+        if word.op == "write_row":
+            written[context.port(word)] += BLOCK
+        elif word.op == "output" and words[word.args[0]].bits == 8 * sizes[context.port(word)]:
+            written[context.port(word)] += sizes[context.port(word)]
+    whole = [port for port, size in written.items() if size == sizes[port]]
+    return [port for port in whole if sizes[port] * lanes % CACHE_LINE == 0]
+
+
+def _vector_loop(
+    f: Code,
+    context: Context,
+    segment: Sequence[int],
+    lanes: int,
+    rows: Mapping[int, str],
+    later: Mapping[int, str],
+    streamed: Collection[int],
+) -> None:
+    style = Printer if context.vector_bits == 512 else MaskPrinter
+    repeats = min(next((n for n in (8, 4, 2) if n * len(segment) <= 16), 1), GROUP // lanes)
+    stop = f.i64("and", f.i64("add", "%count", GROUP - 1), -GROUP)
+    with f.loop(0, stop, lanes * repeats) as counter:
+        # LLVM's strength reduction is slow on so many addresses, and cannot see through this.
+        first = f.let(f"freeze i64 {counter}")
+        for port, pointer in later.items():
+            if port not in streamed:
+                _prefetch(f, pointer, first, lanes * repeats, context.row_sizes[port])
+        for k in range(repeats):
+            printer = style(f, context, rows, lanes, f.i64("add nuw nsw", first, k * lanes))
+            printer.streamed = streamed
+            printer.run(segment)
 
 
 def _prefetch(f: Code, rows: str, first: str, lanes: int, size: int) -> None:
     """The processor cannot foresee a tile's rows, and here their wait is hidden among the work."""
     start = f.i64("mul", first, size)
     for offset in range(0, lanes * size, CACHE_LINE)[:_MOST_PREFETCHES]:
-        line = f.let(f"getelementptr i8, ptr {rows}, i64 {f.i64('add', start, offset)}")
-        f.do(f"call void @llvm.prefetch.p0(ptr {line}, i32 0, i32 2, i32 1)")
+        f.prefetch(rows, f.i64("add", start, offset))

@@ -15,9 +15,9 @@ from hwgen.engines.llvm.circuit import Circuit, Register, rebuild
 from hwgen.engines.llvm.words import Word, Words, ones
 from hwgen.ir.expansions import tree
 
-_GATE = 2
+GATE = 2
 """With its share of loads and stores."""
-_BIT_IN, _BIT_OUT = 24, 48
+BIT_IN, BIT_OUT = 24, 48
 _MOST_GATES = 10
 """For each word of the circuit, so that the time to compile stays in step with size."""
 
@@ -36,7 +36,7 @@ def slice_words(circuit: Circuit) -> Circuit:
         able = {
             index
             for index, (gates, cost) in analysis.costs.items()
-            if _GATE * gates <= 2 * cost and gates <= 3 * widest
+            if GATE * gates <= 2 * cost and gates <= 3 * widest
         }
         chosen = {index for piece in analysis.pieces(able) for index in analysis.choose(piece)}
         if sum(analysis.costs[index][0] for index in chosen) <= most:
@@ -143,7 +143,7 @@ class _Analysis:
         if op in _TESTS:
             return either.bit_count() * len(varying) * (2 if op.endswith("lt") else 1)
         if op in ("state", "commit"):
-            return int(self.circuit.registers[word.attr].used) // _GATE
+            return int(self.circuit.registers[word.attr].used) // GATE
         return None
 
     def is_wide(self, index: int) -> bool:
@@ -182,7 +182,7 @@ class _Analysis:
         choice, wanted = Choice(), self.entering(piece)
         for index in piece:
             gates, cost = self.costs[index]
-            choice.gains[index] += cost - _GATE * gates
+            choice.gains[index] += cost - GATE * gates
             if index in self.twins:
                 choice.charge(index, self.twins[index], ALWAYS)
             for arg, mask in zip(self.words[index].args, self.demands(index)):
@@ -194,7 +194,7 @@ class _Analysis:
                     choice.charge(index, (arg, mask), ALWAYS)
             if self.is_wide(index):
                 mask, size = self.needed[index], self.words[index].bits
-                joining = _BIT_OUT * mask.bit_count() + 3 * (size - 8) * len(_bytes(mask))
+                joining = BIT_OUT * mask.bit_count() + 3 * (size - 8) * len(_bytes(mask))
                 if not piece.issuperset(self.users[index]):
                     choice.gains[index] -= joining
                     continue
@@ -210,7 +210,7 @@ class _Analysis:
         size = self.words[index].bits
         pairs = zip(mask.to_bytes(8, "little"), wanted.to_bytes(8, "little"))
         return sum(
-            some.bit_count() * min(3 * size, _BIT_IN + 2 * size // whole.bit_count())
+            some.bit_count() * min(3 * size, BIT_IN + 2 * size // whole.bit_count())
             for some, whole in pairs
             if some
         )

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from hwgen.engines.cpu.layout import GROUP, LATER, SOURCE
-from hwgen.engines.cpu.ports import splat
+from hwgen.engines.cpu.layout import CACHE_LINE, GROUP, LATER, SOURCE, STREAMED
 from hwgen.engines.cpu.printer import READS, Context
+from hwgen.engines.cpu.transposes import splat
 from hwgen.engines.llvm.code import Code, Operand, i64s
 
 _AHEAD = 2
@@ -33,9 +33,9 @@ class Staging:
     def buffer(self, number: int) -> str:
         return self.f.at("%scratch", self.context.layout.buffers[number])
 
-    def call(self, name: str, number: int, row: str, flag: str) -> None:
+    def call(self, name: str, number: int, row: str, flag: str, *more: str) -> None:
         pointers = f"ptr {self.port(number)}, ptr {self.cursor(number)}, ptr {self.buffer(number)}"
-        numbers = i64s(row, self.lane, self.count, self.context.row_sizes[number])
+        numbers = i64s(row, self.lane, self.count, self.context.row_sizes[number], *more)
         self.f.do(f"call void @{name}({pointers}, {numbers}, i1 {flag})")
 
     def before(self, cycle: str) -> None:
@@ -53,7 +53,7 @@ class Staging:
         self.call(f"fetch_rows_{self.context.row_sizes[number]}", number, row, low)
 
     def output(self, number: int) -> None:
-        self.call("aim_rows", number, self.row, self.shown)
+        self.call("aim_rows", number, self.row, self.shown, self.job["streamed"])
 
     def after(self) -> None:
         for number in self.outputs:
@@ -168,9 +168,13 @@ def _fetch_rows(size: int, tile: int) -> str:
 
 
 def _aim_rows() -> str:
-    f = Code(f"internal void @aim_rows({_PARAMETERS}, i1 %shown) #0")
+    f = Code(f"internal void @aim_rows({_PARAMETERS}, i64 %streamed, i1 %shown) #0")
     with f.when(_wanted(f)):
-        _point_in_place(f, _row_address(f))
+        rows = _row_address(f)
+        within = f.i64("and", f.let(f"ptrtoint ptr {rows} to i64"), CACHE_LINE - 1)
+        f.store(f.choose(f.i64("icmp eq", within, 0), "%streamed", 0), f.at("%cursor", STREAMED))
+        _point_in_place(f, rows)
+    f.store(0, f.at("%cursor", STREAMED))
     _point(f, "%buffer", "%buffer")
     return f.end()
 

@@ -6,7 +6,7 @@ one of the items in its attr. Those are 16 bytes, or 8 words of 32 bits.
 
 from __future__ import annotations
 
-from hwgen.engines.cpu.ports import join, shuffle
+from hwgen.engines.cpu.transposes import join, shuffle
 from hwgen.engines.llvm.circuit import Circuit, rebuild
 from hwgen.engines.llvm.code import Code
 from hwgen.engines.llvm.words import Word, Words

@@ -23,7 +23,7 @@ Arguments come before their users. The last words are each `store`, then each `c
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -102,6 +102,20 @@ class Circuit:
         return list(dict.fromkeys(word.attr for word in self.words if word.op == "call"))
 
 
+def pieces(members: set[int], near: Callable[[int], Iterable[int]]) -> Iterator[list[int]]:
+    """The connected groups among some words, each in order."""
+    left = set(members)
+    for first in sorted(members):
+        if first in left:
+            left.remove(first)
+            piece = [first]
+            for index in piece:
+                found = left.intersection(near(index))
+                left -= found
+                piece += found
+            yield sorted(piece)
+
+
 def prune(
     words: Sequence[Word],
     registers: Sequence[Register],
@@ -167,9 +181,5 @@ def rebuild(
     for index, (op, bits, args, attr) in enumerate(circuit.words):
         word = Word(op, bits, tuple([new[arg] for arg in args]), attr)
         made = rule(index, word)
-        if made is None and op == "commit":
-            made = b.commit(attr, *word.args)
-        elif made is None:
-            made = b.const(attr, bits) if op == "const" else b.make(*word)
-        new.append(made)
+        new.append(b.remake(word) if made is None else made)
     return prune(b.list, registers or circuit.registers, circuit.memories, circuit.requirements)

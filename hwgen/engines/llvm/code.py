@@ -60,6 +60,15 @@ class Code:
     def store(self, value: Operand, pointer: str, kind: str = "i64") -> None:
         self.do(f"store {kind} {value}, ptr {pointer}, align {self.alignment}")
 
+    def stream(self, value: str, pointer: str, kind: str, alignment: int) -> None:
+        """A store that need not fetch its line first, and leaves it out of the caches."""
+        self.do(f"store {kind} {value}, ptr {pointer}, align {alignment}, !nontemporal !{{i32 1}}")
+
+    def prefetch(self, pointer: str, offset: Operand) -> None:
+        """The place need not exist."""
+        line = self.let(f"getelementptr i8, ptr {pointer}, i64 {offset}")
+        self.do(f"call void @llvm.prefetch.p0(ptr {line}, i32 0, i32 2, i32 1)")
+
     def copy(self, to: str, source: str, size: Operand) -> None:
         self.do(f"call void @llvm.memcpy.p0.p0.i64(ptr {to}, ptr {source}, i64 {size}, i1 0)")
 

@@ -58,6 +58,12 @@ class Words:
             self.list.append(Word(op, bits, args, attr))
         return index
 
+    def remake(self, word: Word) -> int:
+        """A word of another circuit, whose arguments are already this one's."""
+        if word.op == "commit":
+            return self.commit(word.attr, *word.args)
+        return self.const(word.attr, word.bits) if word.op == "const" else self.make(*word)
+
     def bits(self, a: int) -> int:
         return self.list[a].bits
 

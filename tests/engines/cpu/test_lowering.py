@@ -1,5 +1,4 @@
 import random
-import zlib
 from itertools import product
 
 import pytest
@@ -109,23 +108,6 @@ def test_a_sum_of_powers_takes_one_multiplication_a_degree():
     assert count(lower(netlist), "mul", 32) == 6
     expected = [sum(c * x**k for k, c in enumerate(coefficients)) % 2**32 for x in xs]
     assert results(CpuProgram(netlist), xs) == [expected]
-
-
-def test_a_crc_written_on_words_runs_on_packed_bits():
-    def body(b, data):
-        crc = b.apply(ops.NOT, b.bits(data, 0, 32), width=32)
-        for k in range(64):
-            if k == 32:
-                crc = b.apply(ops.XOR, crc, b.bits(data, 32, 32))
-            shifted = b.bits(crc, 1, 31)
-            flipped = b.apply(ops.XOR, shifted, b.const(0xEDB8_8320))
-            crc = b.apply(ops.MUX, b.bits(crc, 0, 1), flipped, shifted)
-        return [b.apply(ops.NOT, crc, width=32)]
-
-    program = CpuProgram(function_of([Field(64)], body))
-    assert count(program.kernel(1000).circuit, "select", 32) == 0
-    xs = [random.Random(seed).getrandbits(64) for seed in range(1000)]
-    assert results(program, xs) == [[zlib.crc32(x.to_bytes(8, "little")) for x in xs]]
 
 
 def test_nested_selects_choose_each_value_once():

@@ -1,14 +1,15 @@
 import _thread
 import threading
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 import pytest
 
 from hwgen import InputError, LaunchError
-from hwgen.engines.cpu import CpuProgram, machine
+from hwgen.engines.cpu import CpuProgram, arrays, machine
 from hwgen.engines.cpu.kernel import Style
-from hwgen.ir import Field, Function, Node, Parameter, Requirement, ops
+from hwgen.ir import Field, Function, Node, Parameter, Port, Requirement, ops
 from tests.engines.cpu.netlists import NO_RESET, function_of, results
 
 U32 = Parameter(32)
@@ -157,3 +158,25 @@ def test_a_function_sees_only_real_rows(count):
         [x % y + x % 7 for x, y in zip(xs, ys)],
         [x % y for x, y in zip(xs, ys)],
     ]
+
+
+@pytest.mark.parametrize("misalignment", [0, 4])
+@pytest.mark.parametrize("shape", [(1, 4099), (3, 2048), (5, 1000)])
+def test_outputs_that_bypass_the_caches_are_whole(shape, misalignment, monkeypatch):
+    monkeypatch.setattr("hwgen.engines.cpu.launch._WORTH_STREAMING", 0)
+
+    def body(b, x):
+        (count,) = counter(b)
+        return [
+            b.apply(ops.ADD, x, b.apply(ops.MUL, count, b.const(k)), width=32) for k in range(5)
+        ]
+
+    ports = Port("y", (Field(32),)), Port("taps", (Field(32),) * 4)
+    program = CpuProgram(replace(function_of([Field(32)], body), outputs=ports), threads=2)
+    assert program.kernel(shape[1]).text().count("nontemporal") > 4
+    xs = np.random.default_rng(0).integers(1 << 32, size=shape, dtype=np.uint32)
+    blocks = [arrays.empty((xs.size * size + 4,), "a test") for size in (4, 16)]
+    outputs = [block[misalignment:][: block.size - 4].reshape(*shape, -1) for block in blocks]
+    program.run_into(outputs, *shape, [as_rows(xs)], NO_RESET)
+    steps = np.outer(range(shape[0]), range(5)).astype(np.uint32)[:, None]
+    assert (np.concatenate(outputs, -1).view(np.uint32) == xs[..., None] + steps).all()

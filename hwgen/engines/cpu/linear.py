@@ -1,0 +1,175 @@
+"""Dense XOR networks, such as CRCs, codes and scramblers, as shuffles of a register, on x86.
+
+Each bit that leaves such a network is the XOR of some bits that enter it, however the design wrote
+it. So a byte that leaves is an XOR of small tables, one for each four bits that enter. Costs are in
+the units of `slicing`. Beside the `shuffle` of `tables`, this gives a circuit two kinds of word:
+
+| op    | args       | attr     | meaning                          |
+|-------|------------|----------|----------------------------------|
+| byte  | 32 bits    | position | One of its bytes                 |
+| bytes | four bytes |          | All four in a word, lowest first |
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
+from itertools import count
+from operator import or_, xor
+
+from hwgen.engines.cpu.slicing import BIT_IN, BIT_OUT, GATE
+from hwgen.engines.llvm.circuit import Circuit, pieces, rebuild
+from hwgen.engines.llvm.words import Word, Words, ones
+
+Form = list[int]
+"""For each bit of a word, the set of source bits whose XOR it is. Source bit 0 is a constant 1."""
+
+_LOOKUP = 24
+_TRANSPOSING = 200
+"""For 32 bits that enter or leave."""
+_MOST_SOURCE_BITS = 4096
+_SHIFTS = ("shl", "lshr", "ashr")
+_CASTS = ("zext", "sext", "trunc", "copy")
+
+
+def shuffle_networks(circuit: Circuit) -> Circuit:
+    words = circuit.words
+    able = {index for index, word in enumerate(words) if _may_be_linear(word, words)}
+    chosen: dict[int, _Network] = {}
+    for piece in pieces(able, lambda index: [*words[index].args, *circuit.users[index]]):
+        as_words = sum(_cost(words[index], words) for index in piece)
+        if as_words > 4 * _TRANSPOSING and (network := _Network(circuit, piece)).gains(as_words):
+            chosen |= dict.fromkeys(network.roots, network)
+    if not chosen:
+        return circuit
+    b = Words()
+    made: list[int] = []
+
+    def rule(index: int, word: Word) -> int:
+        made.append(chosen[index].compute(b, index, made) if index in chosen else b.remake(word))
+        return made[-1]
+
+    return rebuild(circuit, b, rule)
+
+
+def _may_be_linear(word: Word, words: Sequence[Word]) -> bool:
+    if word.op in ("and", "select", *_SHIFTS):
+        return all(words[arg].op == "const" for arg in word.args[1:])
+    return word.op in ("xor", "bit", "parity", *_CASTS) or (word.op == "or" and word.bits > 1)
+
+
+def _cost(word: Word, words: Sequence[Word]) -> int:
+    size = max(word.bits, words[word.args[0]].bits, 8)
+    return size * (12 if word.op == "parity" else 2 if word.op == "bit" else 1)
+
+
+def _form(word: Word, args: Sequence[Form]) -> Form | None:
+    """None if the word is not linear after all."""
+    op, bits, x = word.op, word.bits, args[0]
+    if op == "xor":
+        return list(map(xor, *args))
+    if op == "and":
+        return [bit * kept for bit, kept in zip(*args)]
+    if op == "or":
+        overlap = any(p > 1 and q > 1 and p != q for p, q in zip(*args))
+        return None if overlap else [1 if 1 in pair else or_(*pair) for pair in zip(*args)]
+    if op == "select":
+        return [x[0] * (p ^ q) ^ q for p, q in zip(args[1], args[2])]
+    if op == "bit":
+        return [x[word.attr]]
+    if op == "parity":
+        return [reduce(xor, x)]
+    amount = sum(bit << k for k, bit in enumerate(args[1])) if op in _SHIFTS else 0
+    if op == "shl":
+        return ([0] * amount + x)[:bits]
+    return (x[amount:] + [x[-1] if op in ("sext", "ashr") else 0] * bits)[:bits]
+
+
+class _Network:
+    """Connected words as functions of their sources, which are taken 32 bits at a time."""
+
+    def __init__(self, circuit: Circuit, piece: Sequence[int]) -> None:
+        self.words = words = circuit.words
+        self.forms: dict[int, Form] = {}
+        self.sources: list[tuple[int, int]] = []
+        """A word, and where in it the 32 bits start."""
+        self.gates = 0
+        linear = set()
+        for index in piece:
+            args = [self.form(arg) for arg in words[index].args]
+            if 32 * len(self.sources) > _MOST_SOURCE_BITS:
+                break
+            if (form := _form(words[index], args)) is not None:
+                self.forms[index] = form
+                linear.add(index)
+                if words[index].op in ("xor", "parity"):
+                    self.gates += sum(p > 1 and q > 1 for p, q in zip(args[0], args[-1]))
+        self.roots = [i for i in sorted(linear) if not linear.issuperset(circuit.users[i])]
+
+    def form(self, index: int) -> Form:
+        if index not in self.forms:
+            op, bits, _, attr = self.words[index]
+            if op == "const":
+                return [attr >> k & 1 for k in range(bits)]
+            self.forms[index] = [2 << 32 * len(self.sources) + k for k in range(bits)]
+            self.sources += [(index, low) for low in range(0, bits, 32)]
+        return self.forms[index]
+
+    def matrices(self, root: int) -> dict[tuple[int, ...], list[tuple[int, int]]]:
+        """Sources by what each of their bits flips in a root. Those that act alike are one."""
+        form = self.forms[root]
+        used = reduce(or_, form)
+        found: dict[tuple[int, ...], list[tuple[int, int]]] = {}
+        for start, source in zip(count(1, 32), self.sources):
+            if used >> start & ones(32):
+                rows = [bit >> start & ones(32) for bit in form]
+                columns = (
+                    sum((row >> k & 1) << n for n, row in enumerate(rows)) for k in range(32)
+                )
+                found.setdefault(tuple(columns), []).append(source)
+        return found
+
+    def gains(self, as_words: int) -> bool:
+        """Whether shuffles beat both the words as they are and gates on packed bits."""
+        words = self.words
+        entering = reduce(or_, (bit for root in self.roots for bit in self.forms[root]), 0)
+        sliced = GATE * self.gates
+        for start, (index, _) in zip(count(1, 32), self.sources):
+            if words[index].bits > 1 and words[index].op != "state":
+                sliced += BIT_IN * (entering >> start & ones(32)).bit_count()
+        wide = [self.forms[root] for root in self.roots if words[root].bits > 1]
+        sliced += BIT_OUT * sum(bit > 1 for form in wide for bit in form)
+        left = min(as_words, sliced) - _TRANSPOSING * (len(self.sources) + len(self.roots))
+        for root in self.roots:
+            if left > 0:
+                left -= _LOOKUP * sum(len([*_tables(columns)]) for columns in self.matrices(root))
+        return left > 0
+
+    def compute(self, b: Words, root: int, made: Sequence[int]) -> int:
+        """A root, given the new word for each of its sources."""
+        form = self.forms[root]
+        totals = [b.const(0, 8)] * max(len(form) // 8, 4)
+        for columns, sources in self.matrices(root).items():
+            halves = [b.resize(b.shift("lshr", made[index], low), 32) for index, low in sources]
+            whole = reduce(partial(b.binary, "xor"), halves)
+            parts = [b.make("byte", 8, (whole,), k) for k in range(4)]
+            for low, byte, items in _tables(columns):
+                nibble = b.immediate("and", b.shift("lshr", parts[low // 8], low % 8), 15)
+                totals[byte] = b.binary("xor", totals[byte], b.make("shuffle", 8, (nibble,), items))
+        bits = max(len(form), 32)
+        value = b.const(sum((bit & 1) << k for k, bit in enumerate(form)), bits)
+        for k in range(0, len(totals), 4):
+            joined = b.resize(b.make("bytes", 32, tuple(totals[k : k + 4])), bits)
+            value = b.binary("xor", value, b.shift("shl", joined, 8 * k))
+        return b.resize(value, len(form))
+
+
+def _tables(columns: Sequence[int]) -> Iterator[tuple[int, int, tuple[int, ...]]]:
+    """Where four bits start, a byte that they act on, and what each of their values flips in it."""
+    for low in range(0, 32, 4):
+        flips = [0]
+        for column in columns[low : low + 4]:
+            flips += [flip ^ column for flip in flips]
+        for byte in range(8):
+            if any(items := tuple([flip >> 8 * byte & 0xFF for flip in flips])):
+                yield low, byte, items
