@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import takewhile
+from pathlib import Path
 from traceback import walk_tb
 from types import CodeType
 from typing import Any
@@ -64,6 +65,12 @@ def here(boundary: CodeType | None = None) -> Location | None:
             return _location(file, frame.f_lineno) if is_user_file(file) else None
         frame = frame.f_back
     return None
+
+
+def user_folder() -> Path:
+    """Where a relative path starts: at the user's file that gives it."""
+    where = here()
+    return Path(where.file).absolute().parent if where else Path.cwd()
 
 
 def raised_at(error: BaseException) -> Location | None:

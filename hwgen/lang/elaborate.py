@@ -14,6 +14,7 @@ from hwgen.lang.integers import Bit
 from hwgen.lang.modules import Implementation, declaration, parameters_of
 from hwgen.lang.parameters import summary
 from hwgen.lang.ports import Port, declared_ports, ports_of
+from hwgen.lang.scalar import numbered
 from hwgen.lang.signal import Signal
 from hwgen.lang.streams import Stream, StreamSignal
 
@@ -58,9 +59,7 @@ def instance(design: Any, name: str | None = None, /, **inputs: Any) -> Outputs:
     fields = count()
     for port in ports:
         if not port.is_input:
-            values[port.name] = port.type._assemble(
-                leaf.type._node(ops.RESULT, node, attr=next(fields)) for leaf in port.type._leaves()
-            )
+            values[port.name] = numbered(port.type, fields, ops.RESULT, node)
     for port in declared:
         if port.is_input and isinstance(port.type, Stream):
             inputs[port.name]._consume(values[f"{port.name}_tready"])
@@ -137,10 +136,9 @@ def elaborate(design: Any, implementation: Implementation) -> Netlist:
 
 
 def _open(port: Port, module: str, fields: count[int]) -> Signal:
-    if not port.is_input:
-        return driven(port.type, f"{module}.{port.name}", None)
-    leaves = port.type._leaves()
-    return port.type._assemble(leaf.type._node(ops.INPUT, attr=next(fields)) for leaf in leaves)
+    if port.is_input:
+        return numbered(port.type, fields, ops.INPUT)
+    return driven(port.type, f"{module}.{port.name}", None)
 
 
 def _run(implementation: Implementation, design: Any) -> None:

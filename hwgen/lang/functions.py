@@ -10,7 +10,8 @@ from hwgen.errors import DesignError
 from hwgen.ir import ops
 from hwgen.ir.expansions import tree
 from hwgen.lang.aggregates import choose, elementwise
-from hwgen.lang.integers import IntSignal, compute, condition, join, pack
+from hwgen.lang.integers import IntSignal, compute, condition, join
+from hwgen.lang.packing import pack
 from hwgen.lang.signal import Signal, as_signal, unify
 
 

@@ -20,7 +20,7 @@ from hwgen.lang.body import check_width, count_of, current
 from hwgen.lang.number import Number, NumberSignal, exact
 from hwgen.lang.rounding import Rounding, to_integer
 from hwgen.lang.scalar import AnyBit, BitsFrom, Scalar, ScalarSignal, Unfit
-from hwgen.lang.signal import Operator, Signal, Type, as_signal, lifts
+from hwgen.lang.signal import Operator, Signal, as_signal, lifts
 
 
 def whole_numbers(values: NDArray[Any], within: Interval, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -417,28 +417,3 @@ def join(parts: Sequence[ScalarSignal]) -> IntSignal:
     parts = [part for part in parts if part.type.width]
     widths = tuple(part.type.width for part in parts)
     return compute(ops.CONCAT, *parts, attr=widths, to=_integer_type(sum(widths), False))
-
-
-def pack(signal: Signal, what: str) -> IntSignal:
-    """The bits of any signal, as in its Verilog vector."""
-    placed = sorted(zip(signal.type._leaves(), signal._scalars()), key=lambda pair: -pair[0].lsb)
-    for _, scalar in placed:
-        scalar._need_declared(what)
-    return join([scalar for _, scalar in placed])
-
-
-def unpack(bits: ScalarSignal, type: Type) -> Signal:
-    return type._assemble(
-        compute(ops.SLICE, bits, attr=leaf.lsb, to=leaf.type)._as(leaf.type)
-        for leaf in type._leaves()
-    )
-
-
-def view(signal: Signal, type: Type) -> Signal:
-    bits = pack(signal, "view")
-    if bits.type.width != type.width:
-        raise DesignError(
-            f"{signal.type} has {bits.type.width} bits, but {type} has {type.width}",
-            hint="view keeps every bit; wrap or slice to change the width",
-        )
-    return unpack(bits, type)

@@ -7,8 +7,9 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from hwgen.ir import Netlist
+from hwgen.lang.decorators import externmodule
 from hwgen.lang.integers import SInt, UInt
-from hwgen.lang.modules import declaration, externmodule
+from hwgen.lang.modules import declaration
 from hwgen.lang.ports import Input, Output
 from hwgen.lang.signal import Type
 from hwgen.tools.cache import digest

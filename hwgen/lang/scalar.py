@@ -69,6 +69,11 @@ class Scalar(Type):
         return None
 
 
+def numbered(type: Type, fields: Iterator[int], op: Op, *args: int) -> Signal:
+    """A signal of new INPUT or RESULT nodes, each with the next field's number."""
+    return type._assemble(leaf.type._node(op, *args, attr=next(fields)) for leaf in type._leaves())
+
+
 class Unfit(Exception):
     """An array holds a value that its type cannot."""
 

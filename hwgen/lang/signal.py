@@ -182,7 +182,7 @@ class Signal(ABC):
 
     def view(self, type: Type) -> Signal:
         """The same bits as another type of that width."""
-        from hwgen.lang.integers import view
+        from hwgen.lang.packing import view
 
         return view(self, check_type(type, "view"))
 

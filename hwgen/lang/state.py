@@ -11,7 +11,8 @@ from hwgen.ir.netlist import MAX_MEMORY_BITS
 from hwgen.lang.body import assigned_name, check_operations, count_of, current
 from hwgen.lang.conditions import enabled
 from hwgen.lang.drivers import initial
-from hwgen.lang.integers import UInt, condition, integer, pack, unpack
+from hwgen.lang.integers import UInt, condition, integer
+from hwgen.lang.packing import pack, unpack
 from hwgen.lang.scalar import Scalar, ScalarSignal
 from hwgen.lang.signal import Signal, Type, as_signal, check_type, unify
 

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from hwgen import foreign
-from hwgen.errors import DesignError, InputError, here
+from hwgen.errors import DesignError, InputError, here, user_folder
 from hwgen.ir import Function, Interval, Parameter, ops, wrap
 from hwgen.lang.aggregates import split_axes
 from hwgen.lang.body import active, current
 from hwgen.lang.floats import FP32, FP64, Float
 from hwgen.lang.integers import show
-from hwgen.lang.scalar import Scalar, Unfit
+from hwgen.lang.scalar import Scalar, Unfit, numbered
 from hwgen.lang.signal import Signal, Type, check_type
 
 _SEARCH_OPTIONS = ("-I", "-iquote", "-isystem")
@@ -66,13 +66,12 @@ class ExternalFunction:
                 hint="add Out(T) to its parameters instead",
             )
         parameters = [_parameter(p, f"parameter {i} of {name}") for i, p in enumerate(params, 1)]
-        where = here()
-        folder = Path(where.file).absolute().parent if where else Path.cwd()
+        folder = user_folder()
         options = list(_anchored(flags, folder))
         if source is not None and "include" in source:
             options += ["-iquote", str(folder)]
         path = None if file is None else folder / file
-        function = Function(name, tuple(parameters), result, source, path, tuple(options), where)
+        function = Function(name, tuple(parameters), result, source, path, tuple(options), here())
         vars(self).update(name=name, params=params, returns=returns, _function=function)
         foreign.declare(function)
 
@@ -107,12 +106,7 @@ class ExternalFunction:
         nodes = tuple(scalar._node for signal in signals for scalar in signal._scalars())
         call = current().add(ops.CALL, Interval(0, 0), nodes, self._function)
         fields = count()
-        return [
-            type._assemble(
-                leaf.type._node(ops.RESULT, call, attr=next(fields)) for leaf in type._leaves()
-            )
-            for type in outputs
-        ]
+        return [numbered(type, fields, ops.RESULT, call) for type in outputs]
 
     def _on_numbers(self, args: list[tuple[Type, Any, str]], outputs: list[Type]) -> list[Any]:
         raw = [element for argument in args for element in _raw(*argument)]

@@ -1,0 +1,142 @@
+"""The decorators that turn a class into a module, and its methods into bodies."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import field
+from functools import partial
+from typing import Any, TypeVar, dataclass_transform, overload
+
+from hwgen.errors import DesignError, here, user_folder
+from hwgen.lang.design_class import make_design_class
+from hwgen.lang.modules import REFERENCE, Declaration, ExternDeclaration, Files, Implementation
+from hwgen.lang.ports import PortDeclaration
+
+C = TypeVar("C", bound=type)
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def reference(method: F) -> F:
+    """Marks the method that says what the module computes."""
+    vars(method)["_hwgen_body"] = Implementation(REFERENCE, method, where=here())
+    return method
+
+
+@overload
+def implementation(method: F, /) -> F: ...
+@overload
+def implementation(
+    *targets: str,
+    when: Callable[[Any], bool] | None = None,
+    latency: int | Callable[[Any], int] = 0,
+    of: type | None = None,
+) -> Callable[[F], F]: ...
+def implementation(*targets: Any, when: Any = None, latency: Any = 0, of: Any = None) -> Any:
+    """Marks a method that says how to compute the reference's values on some targets."""
+    if len(targets) == 1 and callable(targets[0]):
+        return implementation()(targets[0])
+    for target in targets:
+        if not isinstance(target, str) or not all(
+            p.replace("-", "_").isidentifier() for p in target.split(".")
+        ):
+            raise DesignError(f"{target!r} is not a target", hint='use a dotted name: "fpga.xc7"')
+
+    def mark(method: F) -> F:
+        made = Implementation(method.__name__, method, targets, when, latency, here())
+        taken = [REFERENCE]
+        if of is not None:
+            if "_hwgen" not in getattr(of, "__dict__", ()) or of._hwgen.extern:
+                raise DesignError(f"{of!r} is not a @module class", hint="pass the class itself")
+            taken += [other.name for other in of._hwgen.implementations]
+        if made.name in taken:
+            raise DesignError(f"the name {made.name!r} is taken", hint="rename this implementation")
+        if of is None:
+            vars(method)["_hwgen_body"] = made
+        else:
+            of._hwgen.implementations.append(made)
+        return method
+
+    return mark
+
+
+@overload
+def module(cls: C, /) -> C: ...
+@overload
+def module(*, latency: int | Callable[[Any], int] | None = None) -> Callable[[C], C]: ...
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
+def module(cls: Any = None, /, *, latency: Any = None) -> Any:
+    """Makes a class a module: a frozen, keyword-only dataclass of parameters, with ports."""
+    declare = partial(_declare, latency=latency, extern=None)
+    return declare if cls is None else declare(cls)
+
+
+@overload
+def externmodule(cls: C, /) -> C: ...
+@overload
+def externmodule(
+    name: str | None = None,
+    verilog: Files = (),
+    latency: int | Callable[[Any], int] = 0,
+    clock: str | None = None,
+    reset: str | None = None,
+    reset_n: str | None = None,
+    enable: str | None = None,
+    parameters: Callable[[Any], Mapping[str, Any]] | None = None,
+    tied: Callable[[Any], Mapping[str, Any]] | Mapping[str, Any] | None = None,
+) -> Callable[[C], C]: ...
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
+def externmodule(
+    name: Any = None,
+    verilog: Any = (),
+    latency: Any = 0,
+    clock: Any = None,
+    reset: Any = None,
+    reset_n: Any = None,
+    enable: Any = None,
+    parameters: Any = None,
+    tied: Any = None,
+) -> Any:
+    """Makes a class a block that hwgen instantiates and does not generate."""
+    if isinstance(name, type):
+        return externmodule()(name)
+    folder = user_folder()
+    files = [verilog] if isinstance(verilog, str | os.PathLike) else verilog
+    pins = {"clock": clock, "reset": reset, "reset_n": reset_n, "enable": enable}
+    extern = ExternDeclaration(
+        name, tuple(folder / file for file in files), pins, parameters, tied or {}
+    )
+    return partial(_declare, latency=latency, extern=extern)
+
+
+def _declare(cls: Any, latency: Any, extern: ExternDeclaration | None) -> Any:
+    members = {name: value for base in cls.__mro__[::-1] for name, value in vars(base).items()}
+    ports = [value for value in members.values() if isinstance(value, PortDeclaration)]
+    bodies = [
+        vars(v)["_hwgen_body"]
+        for v in members.values()
+        if inspect.isfunction(v) and "_hwgen_body" in vars(v)
+    ]
+    references = [body for body in bodies if body.name == REFERENCE]
+    references = [
+        r for r in references if any(r.body is own for own in vars(cls).values())
+    ] or references[-1:]
+    implementations = [body for body in bodies if body.name != REFERENCE]
+    if len(references) > 1 or not (references or extern):
+        raise DesignError(
+            f"{cls.__name__} has {len(references)} @reference methods, and needs exactly one",
+            hint="@reference says what it computes; any other way is an @implementation",
+        )
+    if extern and implementations:
+        raise DesignError(
+            f"{cls.__name__} is an extern, so it has no implementations",
+            hint="instantiate it from an @implementation of a @module",
+            where=implementations[0].where,
+        )
+    doc = inspect.cleandoc(cls.__doc__ or "")
+    cls._hwgen = Declaration(
+        ports, next(iter(references), None), implementations, latency, extern, doc
+    )
+    make_design_class(cls)
+    return cls

@@ -1,0 +1,103 @@
+"""Making a module's class a dataclass whose instances are plain values."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import inspect
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import partial, wraps
+from typing import Any
+
+from hwgen.errors import DesignError, suggest
+from hwgen.lang.modules import choices, held, parameters_of
+from hwgen.lang.parameters import freeze, identity, summary
+from hwgen.lang.ports import PortDeclaration
+
+
+class _BadCall(DesignError, TypeError):
+    """A wrong call of a module's class, which for any other dataclass is a TypeError."""
+
+
+def make_design_class(cls: Any) -> None:
+    """Its instances are frozen, and compare, hash and pickle by their parameters."""
+    annotations = inspect.get_annotations(cls)
+    for name in list(annotations):
+        default = vars(cls).get(name)
+        if isinstance(default, PortDeclaration):
+            del annotations[name]
+        elif not isinstance(default, Hashable) and "ClassVar" not in str(annotations[name]):
+            frozen = freeze(default, f"{cls.__name__}.{name}")
+            setattr(cls, name, field(default_factory=partial(copy.copy, frozen)))
+    cls.__annotations__ = annotations
+    dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+    generated, frozen_setattr = cls.__init__, cls.__setattr__
+    fields = [f for f in dataclasses.fields(cls) if f.init]
+
+    @wraps(generated)
+    def init(self: Any, *args: Any, **given: Any) -> None:
+        _check_arguments(cls, fields, args, given)
+        defaults = {f.name: _default(f) for f in fields if f.name not in given}
+        named = {**defaults, **given}.items()
+        generated(self, **{name: freeze(v, f"{cls.__name__}.{name}") for name, v in named})
+
+    def set_attribute(self: Any, name: str, value: Any) -> None:
+        if isinstance(getattr(cls, name, None), PortDeclaration):
+            raise DesignError("a port is not assigned to", hint=f"write self.{name}.drive(value)")
+        frozen_setattr(self, name, value)
+
+    cls.__init__, cls.__setattr__ = init, set_attribute
+    cls.__eq__ = lambda self, other: type(other) is type(self) and _key(self) == _key(other)
+    cls.__hash__ = lambda self: hash(_key(self))
+    cls.__getstate__ = lambda self: {k: v for k, v in vars(self).items() if k != "_identity"}
+    cls.__setstate__ = _restore
+    if "__repr__" not in vars(cls):
+        cls.__repr__ = _repr
+
+
+def _restore(design: Any, state: dict[str, Any]) -> None:
+    """Unpickles. An array comes out of a pickle writeable, so it is frozen again."""
+    vars(design).update(state)
+    vars(design).update(freeze(parameters_of(design), type(design).__name__))
+
+
+def _default(parameter: dataclasses.Field[Any]) -> Any:
+    factory = parameter.default_factory
+    return parameter.default if factory is dataclasses.MISSING else factory()
+
+
+def _check_arguments(
+    cls: Any, fields: list[dataclasses.Field[Any]], args: tuple[Any, ...], given: dict[str, Any]
+) -> None:
+    names = [f.name for f in fields]
+    if args:
+        example = f"{cls.__name__}({', '.join(f'{name}=...' for name in names)})"
+        raise _BadCall(f"{cls.__name__} takes its parameters by name", hint=example)
+    for name in given:
+        if name not in names:
+            hint = suggest(name, names)
+            if any(port.name == name for port in cls._hwgen.ports):
+                hint = f"it is a port: instance({cls.__name__}(), {name}=...)"
+            elif hasattr(cls, name):
+                hint = f"only an annotated field is one, as in `{name}: int = ...`"
+            raise _BadCall(f"{cls.__name__} has no parameter {name!r}", hint=hint)
+    for f in fields:
+        if f.name not in given and f.default is f.default_factory is dataclasses.MISSING:
+            raise _BadCall(
+                f"{cls.__name__} needs the parameter {f.name!r}",
+                hint=f"pass {f.name}=..., or on the command line -p {f.name}=...",
+            )
+
+
+def _key(design: Any) -> tuple[Any, ...]:
+    if "_identity" not in vars(design):
+        values = freeze(tuple(parameters_of(design).values()), type(design).__name__)
+        vars(design)["_identity"] = identity(values)
+    return type(design), vars(design)["_identity"], held(design), tuple(choices(design).items())
+
+
+def _repr(design: Any) -> str:
+    shown = ", ".join(f"{name}={summary(value)}" for name, value in parameters_of(design).items())
+    text = f"{type(design).__name__}({shown})"
+    return f"use({text}, {held(design)!r})" if held(design) else text
