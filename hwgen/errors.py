@@ -80,11 +80,11 @@ def raised_at(error: BaseException) -> Location | None:
     return next((Location(*at) for at in inner if is_user_file(at[0])), None)
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
+def suggest(name: object, known: Iterable[str]) -> str:
     """A hint for a misspelt name: the nearest known one, or all of them."""
     names = list(known)
     by_lower = {other.lower(): other for other in names}
-    for near in difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.5):
+    for near in difflib.get_close_matches(str(name).lower(), by_lower, n=1, cutoff=0.5):
         return f"did you mean {by_lower[near]!r}?"
     return f"choose from {', '.join(names)}" if names else "there are none"
 

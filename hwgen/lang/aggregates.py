@@ -6,15 +6,16 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from math import prod
 from numbers import Integral
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hwgen.errors import DesignError, suggest
 from hwgen.ir import Op, ops
-from hwgen.lang.body import check_operations, count_of
+from hwgen.lang.body import active, check_operations, check_slice, count_of
 from hwgen.lang.integers import Bit, IntSignal, UInt, compute, integer
 from hwgen.lang.rounding import Rounding
 from hwgen.lang.scalar import ScalarSignal, Target
@@ -46,17 +47,23 @@ class Array(Type):
     def _coerce(self, value: Any, what: str) -> Signal:
         return self._map(value, what, lambda item, i: self.element._coerce(item, f"{what}[{i}]"))
 
-    def _resize(self, value: Any, clamp: bool, rounding: Rounding) -> Signal:
-        return self._map(value, "this", lambda item, _: self.element._resize(item, clamp, rounding))
+    def _resize(self, value: Any, clamp: bool, rounding: Rounding) -> Any:
+        items = [self.element._resize(item, clamp, rounding) for item in self._items(value, "this")]
+        plain = active.get() is None and not isinstance(value, Signal)
+        return items if plain else ArraySignal(self, items)
 
     def _map(self, value: Any, what: str, convert: Callable[[Any, int], Signal]) -> Signal:
+        items = self._items(value, what)
+        return ArraySignal(self, [convert(item, i) for i, item in enumerate(items)])
+
+    def _items(self, value: Any, what: str) -> list[Any]:
         if not is_array(value) or len(value) != self.length:
             found = f"has {len(value)} elements" if is_array(value) else "is not an array"
             raise DesignError(
                 f"{what} is {self}, but the value {found}",
                 hint=f"give a list of {self.length} values",
             )
-        return ArraySignal(self, [convert(item, i) for i, item in enumerate(value)])
+        return list(value)
 
     @cached_property
     def _all_leaves(self) -> Sequence[Leaf]:
@@ -87,7 +94,10 @@ class Struct(Type):
     def __repr__(self) -> str:
         return f"Struct({', '.join(f'{name}={type}' for name, type in self.fields)})"
 
-    def __call__(self, /, **values: Any) -> Signal:
+    def __call__(self, /, *unnamed: Never, **values: Any) -> Signal:
+        if unnamed:
+            example = ", ".join(f"{name}=..." for name, _ in self.fields)
+            raise DesignError("a struct takes its fields by name", hint=f"pass {example}")
         return self._coerce(values, "struct")
 
     @property
@@ -157,13 +167,13 @@ class ArraySignal(Signal):
         return np.fromiter(items, object, len(items)).reshape(self.shape)
 
     def __getitem__(self, key: Any) -> Signal:
-        if isinstance(key, tuple):
+        if isinstance(key, tuple) and key:
             first, rest = self[key[0]], key[1:]
             if rest and isinstance(key[0], slice):
                 return array(row[rest] for row in first)
             return first[rest if len(rest) > 1 else rest[0]] if rest else first
         if isinstance(key, slice):
-            items = self._items[key]
+            items = self._items[check_slice(key)]
             return ArraySignal(Array(self.type.element, len(items)), items)
         if isinstance(key, Signal):
             return self._select(integer(key))
@@ -187,10 +197,21 @@ class ArraySignal(Signal):
         return as_signal(np.asarray(self).T)
 
     def reshape(self, *shape: Any) -> Signal:
-        return as_signal(np.asarray(self).reshape(*shape))
+        try:
+            return as_signal(np.asarray(self).reshape(*shape))
+        except (TypeError, ValueError):
+            raise DesignError(
+                f"{self.type} cannot take the shape {', '.join(map(str, shape))}",
+                hint=f"give ints whose product is {prod(self.shape)}; one may be -1",
+            ) from None
 
     def sum(self, axis: int | None = None, out: None = None) -> Signal:
-        return as_signal(np.asarray(self).sum(axis))
+        try:
+            return as_signal(np.asarray(self).sum(axis))
+        except np.exceptions.AxisError:
+            raise DesignError(
+                f"{self.type} has no axis {axis}", hint=f"axes go from 0 to {len(self.shape) - 1}"
+            ) from None
 
     def sqrt(self) -> Signal:
         return elementwise(lambda x: x.sqrt(), self)
@@ -248,9 +269,7 @@ class StructSignal(Signal):
 
     def __getitem__(self, key: Any) -> Signal:
         if not isinstance(key, str) or key not in self._fields:
-            raise DesignError(
-                f"{self.type} has no field {key!r}", hint=suggest(str(key), self._fields)
-            )
+            raise DesignError(f"{self.type} has no field {key!r}", hint=suggest(key, self._fields))
         return self._fields[key]
 
     def _binary(self, op: Operator, a: Signal, b: Signal) -> Signal:

@@ -107,6 +107,17 @@ def count_of(value: Any, what: str, least: int = 0) -> int:
     )
 
 
+def check_slice(key: slice) -> slice:
+    try:
+        key.indices(0)
+    except (TypeError, ValueError):
+        raise DesignError(
+            f"a slice takes plain ints, and a step that is not 0, but this is {key}",
+            hint="compute its ends from parameters, with // for division",
+        ) from None
+    return key
+
+
 def assigned_name(call: str) -> str | None:
     """The variable in a line such as `count = Reg(...)`, as a default name for the hardware."""
     frame: Any = sys._getframe(1)

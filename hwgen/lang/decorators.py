@@ -20,8 +20,17 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def reference(method: F) -> F:
     """Marks the method that says what the module computes."""
+    _check_method(method, "@reference")
     vars(method)["_hwgen_body"] = Implementation(REFERENCE, method, where=here())
     return method
+
+
+def _check_method(method: Any, decorator: str) -> None:
+    if isinstance(method, type) or not callable(method):
+        raise DesignError(
+            f"{decorator} marks a method, not {method!r}",
+            hint="put it on a def in a @module class",
+        )
 
 
 @overload
@@ -42,8 +51,14 @@ def implementation(*targets: Any, when: Any = None, latency: Any = 0, of: Any = 
             p.replace("-", "_").isidentifier() for p in target.split(".")
         ):
             raise DesignError(f"{target!r} is not a target", hint='use a dotted name: "fpga.xc7"')
+    if when is not None and not callable(when):
+        raise DesignError(
+            f"`when` is a function of the design, not {when!r}",
+            hint="as in when=lambda p: p.width > 8",
+        )
 
     def mark(method: F) -> F:
+        _check_method(method, "@implementation")
         made = Implementation(method.__name__, method, targets, when, latency, here())
         taken = [REFERENCE]
         if of is not None:
@@ -104,6 +119,12 @@ def externmodule(
     folder = user_folder()
     files = [verilog] if isinstance(verilog, str | os.PathLike) else verilog
     pins = {"clock": clock, "reset": reset, "reset_n": reset_n, "enable": enable}
+    for option, given in {"name": name, **pins}.items():
+        if not isinstance(given, str | None):
+            raise DesignError(
+                f"an extern's {option} is a name in its Verilog, not {given!r}",
+                hint=f'give a string, as in {option}="..."',
+            )
     extern = ExternDeclaration(
         name, tuple(folder / file for file in files), pins, parameters, tied or {}
     )
@@ -111,6 +132,11 @@ def externmodule(
 
 
 def _declare(cls: Any, latency: Any, extern: ExternDeclaration | None) -> Any:
+    if not isinstance(cls, type):
+        raise DesignError(
+            f"a module is a class, not {cls!r}",
+            hint="put the decorator on a class, and name its options: @module(latency=2)",
+        )
     members = {name: value for base in cls.__mro__[::-1] for name, value in vars(base).items()}
     ports = [value for value in members.values() if isinstance(value, PortDeclaration)]
     bodies = [
@@ -118,10 +144,9 @@ def _declare(cls: Any, latency: Any, extern: ExternDeclaration | None) -> Any:
         for v in members.values()
         if inspect.isfunction(v) and "_hwgen_body" in vars(v)
     ]
-    references = [body for body in bodies if body.name == REFERENCE]
-    references = [
-        r for r in references if any(r.body is own for own in vars(cls).values())
-    ] or references[-1:]
+    visible = [body for body in bodies if body.name == REFERENCE]
+    own = [r for r in visible if any(r.body is member for member in vars(cls).values())]
+    references = own or visible[-1:]  # a class's own replaces any that it inherits
     implementations = [body for body in bodies if body.name != REFERENCE]
     if len(references) > 1 or not (references or extern):
         raise DesignError(

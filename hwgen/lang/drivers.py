@@ -5,18 +5,20 @@ from __future__ import annotations
 import operator
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any, NamedTuple
 
 from hwgen.errors import DesignError, Location, here
 from hwgen.ir import ops
 from hwgen.ir.expansions import tree
-from hwgen.lang.aggregates import Array, is_array, zero
+from hwgen.lang.aggregates import Array, Struct
 from hwgen.lang.body import assigned_name, current
 from hwgen.lang.conditions import Branch, covered, enabled
+from hwgen.lang.initial import initial
 from hwgen.lang.integers import Bit, UInt, compute, condition, join
 from hwgen.lang.scalar import Scalar, ScalarSignal
 from hwgen.lang.signal import Signal, Type, check_type
+from hwgen.lang.streams import Stream
 
 
 class _Drive(NamedTuple):
@@ -151,31 +153,23 @@ def drive(target: Signal, value: Any) -> None:
 
 def driven(type: Type, what: str, name: str | None, init: Signal | None = None) -> Signal:
     """A new wire, or with an initial value a new register."""
-    inits = [scalar._range.lo for scalar in init._scalars()] if init is not None else None
+    inits = repeat(None) if init is None else (scalar._range.lo for scalar in init._scalars())
     return type._assemble(
-        _Driven(
-            leaf.type,
-            what + (f"[{leaf.path[1:].replace('_', ', ')}]" if leaf.path else ""),
-            name and name + leaf.path,
-            inits[i] if inits else None,
-        ).signal
-        for i, leaf in enumerate(type._leaves())
+        _Driven(leaf.type, what + part, name and name + leaf.path, start).signal
+        for leaf, part, start in zip(type._leaves(), _subscripts(type), inits)
     )
 
 
-def initial(type: Type, value: Any) -> Signal:
-    """An initial value as a constant. 0 is all bits zero, and one element fills an array."""
-    if isinstance(value, int) and value == 0:
-        return zero(type)
-    if isinstance(type, Array) and not is_array(value):
-        return type._coerce([initial(type.element, value)] * type.length, "the initial value")
-    if not isinstance(value, Signal):
-        return type.const(value)
-    if any(scalar._index is not None for scalar in value._scalars()):
-        raise DesignError(
-            "an initial value must be a constant", hint="load a signal under `with when(c):`"
-        )
-    return type._coerce(value, "the initial value")
+def _subscripts(type: Type) -> list[str]:
+    """How a user reaches each scalar of a type, such as `[2]['re']`."""
+    if isinstance(type, Array):
+        inner = _subscripts(type.element)
+        return [f"[{i}]{rest}" for i in range(type.length) for rest in inner]
+    if isinstance(type, Struct):
+        return [f"[{name!r}]{rest}" for name, t in type.fields for rest in _subscripts(t)]
+    if isinstance(type, Stream):
+        return [f".{name}{rest}" for name, t in type.parts.items() for rest in _subscripts(t)]
+    return [""]
 
 
 def Wire(type: Type) -> Signal:

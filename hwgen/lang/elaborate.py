@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from itertools import count
-from typing import Any
+from typing import Any, NoReturn
 
 from hwgen.errors import DesignError, raised_at, suggest
 from hwgen.ir import Interval, Netlist, ops
@@ -15,7 +15,7 @@ from hwgen.lang.modules import Implementation, declaration, parameters_of
 from hwgen.lang.parameters import summary
 from hwgen.lang.ports import Port, declared_ports, ports_of
 from hwgen.lang.scalar import numbered
-from hwgen.lang.signal import Signal
+from hwgen.lang.signal import Signal, lifts
 from hwgen.lang.streams import Stream, StreamSignal
 
 
@@ -38,8 +38,19 @@ class Outputs:
             raise AttributeError(name)
         return self[name]
 
+    def __iter__(self) -> NoReturn:
+        _refuse_instance(self)
+
     def __repr__(self) -> str:
         return f"<instance of {self._module}, with the outputs {', '.join(self._outputs)}>"
+
+
+@lifts(Outputs)
+def _refuse_instance(placed: Outputs) -> NoReturn:
+    raise DesignError(
+        f"an instance of {placed._module} is not a value",
+        hint=f"read an output by name: {', '.join(f'.{name}' for name in placed._outputs)}",
+    )
 
 
 def instance(design: Any, name: str | None = None, /, **inputs: Any) -> Outputs:

@@ -56,11 +56,12 @@ class Enum(Scalar):
 
     def _coerce(self, value: Any, what: str) -> Signal:
         given = as_signal(value)
+        if given.type == self:
+            return given
         # Members of an IntEnum are ints, so a choice between them is an integer signal.
-        as_int = issubclass(self.members, int) and isinstance(given, IntSignal)
-        fits = isinstance(given, ScalarSignal) and self._span.holds(given._range)
-        if fits and (given.type == self or as_int):
-            return given._scalars()[0]._as(self)
+        as_int = issubclass(self.members, int)
+        if as_int and isinstance(given, IntSignal) and self._span.holds(given._range):
+            return given._as(self)
         raise DesignError(
             f"{what} is {self}, but the value is {given.type}",
             hint=f"use a member of {self.members.__name__}, or value.view({self})",

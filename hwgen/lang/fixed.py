@@ -151,6 +151,8 @@ class FixedSignal(NumberSignal):
         return _raw(self)._rescale(type.frac - self.type.frac, rounding)._fit(type, clamp)
 
     def _unify(self, items: Sequence[Any]) -> Sequence[Signal]:
+        if all(item._declared and item.type == self.type for item in items):
+            return items  # and registers among them can still be driven
         declared = [i.type for i in items if i._declared and isinstance(i, FixedSignal)]
         frac = max(item.type.frac for item in items)
         raws = [_raw_at(item, frac) for item in items]

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from hwgen.errors import DesignError
 from hwgen.ir import Interval, Op, hull, ops, span, wrap
 from hwgen.ir.netlist import MAX_SCALAR_BITS
-from hwgen.lang.body import check_width, count_of, current
+from hwgen.lang.body import check_slice, check_width, count_of, current
 from hwgen.lang.number import Number, NumberSignal, exact
 from hwgen.lang.rounding import Rounding, to_integer
 from hwgen.lang.scalar import AnyBit, BitsFrom, Scalar, ScalarSignal, Unfit
@@ -33,14 +33,18 @@ def whole_numbers(values: NDArray[Any], within: Interval, dtype: np.dtype[Any]) 
         values = np.vectorize(int, otypes=[object])(given)
     elif values.dtype.kind == "b":
         values = values.astype(np.uint8)
-    info = None if values.dtype == object else np.iinfo(values.dtype)
-    low = values.size and (not info or info.min < within.lo) and int(values.min()) < within.lo
-    if low or (
-        values.size and (not info or info.max > within.hi) and int(values.max()) > within.hi
-    ):
+    if values.size and _strays_from(values, within):
         bad = (values < within.lo) | (values > within.hi)
         raise Unfit(values, bad, "widen the port, or saturate with T.quantize(values)")
     return values.astype(dtype, copy=False)
+
+
+def _strays_from(values: NDArray[Any], within: Interval) -> bool:
+    """It scans for an end only where the dtype could pass it."""
+    info = None if values.dtype == object else np.iinfo(values.dtype)
+    if (not info or info.min < within.lo) and int(values.min()) < within.lo:
+        return True
+    return (not info or info.max > within.hi) and int(values.max()) > within.hi
 
 
 def _is_whole(value: Any) -> bool:
@@ -276,7 +280,7 @@ class IntSignal(NumberSignal):
             return self._bits(self._position(key), 1)
         if key.step not in (None, 1):
             self._need_declared("a slice with a step")
-            return join([self._bits(i, 1) for i in range(self.type.width)[key]][::-1])
+            return join([self._bits(i, 1) for i in range(self.type.width)[check_slice(key)]][::-1])
         low = self._position(0 if key.start is None else key.start)
         if key.stop is None and not self._declared and not self._range.signed:
             return self >> low

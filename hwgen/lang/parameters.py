@@ -55,9 +55,9 @@ def identity(value: Any) -> Any:
         return kind, value.dtype, value.shape, bits
     if isinstance(value, float | complex):
         return kind, np.array(value).tobytes()
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):  # a frozen dataclass may still hold lists and sets
         return kind, *map(identity, value)
-    if isinstance(value, frozenset):
+    if isinstance(value, frozenset | set):
         return kind, frozenset(map(identity, value))
     if isinstance(value, Mapping):
         return kind, identity(tuple(value.items()))

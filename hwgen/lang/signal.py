@@ -121,6 +121,9 @@ class Signal(ABC):
     def __divmod__(self, other: Any) -> tuple[Signal, Signal]:
         return self // other, self % other
 
+    def __rdivmod__(self, other: Any) -> tuple[Signal, Signal]:
+        return divmod(as_signal(other), self)
+
     def __neg__(self) -> Signal:
         return self._unary(operator.neg)
 

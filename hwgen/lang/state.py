@@ -10,11 +10,11 @@ from hwgen.ir import Contents, Interval, Requirement, hull, ops
 from hwgen.ir.netlist import MAX_MEMORY_BITS
 from hwgen.lang.body import assigned_name, check_operations, count_of, current
 from hwgen.lang.conditions import enabled
-from hwgen.lang.drivers import initial
+from hwgen.lang.initial import initial, widened
 from hwgen.lang.integers import UInt, condition, integer
 from hwgen.lang.packing import pack, unpack
 from hwgen.lang.scalar import Scalar, ScalarSignal
-from hwgen.lang.signal import Signal, Type, as_signal, check_type, unify
+from hwgen.lang.signal import Signal, Type, as_signal, check_type
 
 
 def delay(x: Any, cycles: int = 1, *, init: Any = 0, enable: Any = None) -> Any:
@@ -23,8 +23,7 @@ def delay(x: Any, cycles: int = 1, *, init: Any = 0, enable: Any = None) -> Any:
     value = as_signal(x)
     cycles = count_of(cycles, "a delay")
     check_operations(len(body.nodes) + cycles * len(value._scalars()))
-    if isinstance(value, ScalarSignal) and not value._declared and not isinstance(init, float):
-        value = unify([value, init])[0]
+    value = widened(value, init)
     first = initial(value.type, init)
     controls = condition(1 if enable is None else enable)._node, body.reset
 

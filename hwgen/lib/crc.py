@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from numbers import Integral
 from typing import Any
 
 from hwgen.errors import DesignError
@@ -20,6 +19,7 @@ from hwgen.lang import (
     mux,
     reference,
 )
+from hwgen.lib.parameters import make_ints
 
 
 @module
@@ -44,14 +44,10 @@ class Crc:
     crc = Output(lambda p: UInt(p.width))
 
     def __post_init__(self) -> None:
-        for name in ("width", "data_width", "polynomial", "init", "xor_out"):
-            if not isinstance(value := getattr(self, name), Integral):
-                raise DesignError(f"Crc's {name} must be an int, not {value!r}")
-            object.__setattr__(self, name, value := int(value))  # NumPy's would overflow
-            if name.endswith("width"):
-                if value < 1:
-                    raise DesignError(f"Crc's {name} must be an int of 1 or more, not {value}")
-            elif value >> self.width:
+        make_ints(self, "width", "data_width", least=1)
+        for name in ("polynomial", "init", "xor_out"):
+            make_ints(self, name)
+            if (value := getattr(self, name)) >> self.width:
                 raise DesignError(
                     f"Crc's {name} must fit its width of {self.width} bits, and is {value:#x}",
                     hint="give polynomial (without its top term), init and xor_out for this width",

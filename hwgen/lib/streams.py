@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from hwgen.errors import DesignError
 from hwgen.lang import (
     Bit,
     Input,
@@ -22,6 +21,7 @@ from hwgen.lang import (
     reference,
     when,
 )
+from hwgen.lib.parameters import make_ints
 
 
 def tally(most: int, up: Signal, down: Signal) -> tuple[Signal, Signal]:
@@ -47,6 +47,9 @@ class _Buffer:
 
     s_axis = Input(lambda p: Stream(p.type, p.last))
     m_axis = Output(lambda p: Stream(p.type, p.last))
+
+    def __post_init__(self) -> None:
+        Stream(self.type)  # refuses what no stream can carry
 
     def incoming(self) -> Signal:
         if self.last:
@@ -97,8 +100,8 @@ class Fifo(_Buffer):
     last: bool = False
 
     def __post_init__(self) -> None:
-        if not isinstance(self.depth, int) or self.depth < 1:
-            raise DesignError(f"a Fifo needs a depth of at least 1, not {self.depth!r}")
+        super().__post_init__()
+        make_ints(self, "depth", least=1)
 
     @reference
     def registers(self) -> None:

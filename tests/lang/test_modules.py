@@ -22,6 +22,7 @@ from hwgen import (
     use,
 )
 from hwgen.compiler import compile_design
+from tests.lang.bodies import assert_refused, run
 
 U8 = UInt(8)
 
@@ -77,6 +78,11 @@ def test_parameters_compare_by_type_and_bits():
     assert len({Same(value=value) for value in values * 2}) == len(values)
     assert Same(value=float("nan")) == Same(value=float("nan"))
     assert Same(value=[1, [2]]) == Same(value=(1, (2,)))
+
+
+def test_a_frozen_dataclass_may_hold_lists():
+    Config = dataclasses.make_dataclass("Config", ["taps"], frozen=True)
+    assert len({Same(value=Config(taps)) for taps in ([1], [1], [True], {1}, {1})}) == 3
 
 
 def test_a_design_is_frozen_and_pickles():
@@ -250,13 +256,23 @@ def test_one_initial_value_fills_an_array():
 
 
 def test_divmod_is_pythons():
-    @module
-    class Digits:
-        x = Input(U8)
-        y = Output(Array(U8, 2))
+    outputs = run(lambda x: [*divmod(x, 10), *divmod(250, x)], [U8], [U8] * 4, 47, engine="python")
+    assert [y.item() for y in outputs] == [*divmod(47, 10), *divmod(250, 47)]
 
-        @reference
-        def definition(self):
-            self.y.drive(divmod(self.x, 10))
 
-    assert Model(Digits(), engine="python")(x=[247]).y.tolist() == [list(divmod(247, 10))]
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (lambda x: instance(Same(), x=x), ["instance of Same is not a value", "by name: .y"]),
+        (lambda x: [*instance(Same(), x=x)], ["instance of Same is not a value"]),
+        (lambda x: instance(Same(), x=x)[0], ["Same has no output 0", "choose from y"]),
+        (lambda x: use(Same(), None), ["Same has no implementation None"]),
+        (lambda x: module(2), ["a module is a class, not 2", "latency=2"]),
+        (lambda x: reference(Same), ["@reference marks a method"]),
+        (lambda x: implementation(Same), ["@implementation marks a method"]),
+        (lambda x: implementation(when=True), ["a function of the design, not True", "lambda"]),
+        (lambda x: externmodule(clock=True), ["clock is a name in its Verilog", 'clock="..."']),
+    ],
+)
+def test_mistakes_say_the_way_out(body, words):
+    assert_refused(body, [U8], U8, *words)

@@ -1,5 +1,6 @@
 import random
 
+import numpy as np
 import pytest
 
 from designs.poly import Poly
@@ -162,3 +163,12 @@ def test_an_extern_with_state_waits_through_its_enable_pin(enable):
     else:
         model = Model(streamed(Count()), target="generic", engine="icarus")
         assert [data for _, data in exchange(model, [0] * 9, 0.5, 0.5)] == list(range(9))
+
+
+def test_a_buffer_checks_its_parameters_at_once():
+    assert Fifo(type=U16, depth=np.uint8(200)) == Fifo(type=U16, depth=200)
+    with pytest.raises(DesignError, match="depth must be an int of 1 or more, not 0"):
+        Fifo(type=U16, depth=0)
+    for buffer in (Fifo, SkidBuffer):
+        with pytest.raises(DesignError, match="needs a type, not 16"):
+            buffer(type=16)

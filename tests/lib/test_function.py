@@ -88,6 +88,7 @@ def test_a_higher_degree_needs_less_memory():
         ({"function": np.log}, "not finite at x = -8.0"),
         ({"function": lambda x: x**0.5}, "not finite at x = -8.0"),
         ({"function": lambda x: math.inf}, "not finite"),
+        ({"function": lambda x: 10**400}, "not finite at x = -8.0: it gives OverflowError"),
         ({"function": lambda x: None}, "not finite at x = -8.0: it gives None"),
         ({"function": math.exp}, r"at x = 7.9375, beyond Fixed\(8, 4\)"),
         ({"function": 3}, "needs a function"),

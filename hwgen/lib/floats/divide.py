@@ -80,10 +80,8 @@ def _radix4(x: Signal, divisor: Signal, count: int) -> Signal:
         trials: list[Any] = [remainder << 2, *((remainder << 2) - m for m in multiples)]
         high = trials[2] >= 0
         low = mux(high, trials[3] >= 0, trials[1] >= 0)
-        above, below = (
-            mux(trials[3] >= 0, trials[3], trials[2]),
-            mux(trials[1] >= 0, trials[1], trials[0]),
-        )
+        above = mux(trials[3] >= 0, trials[3], trials[2])
+        below = mux(trials[1] >= 0, trials[1], trials[0])
         remainder = mux(high, above, below).wrap(divisor.type)
         digits += [high, low]
     return concat(*digits, remainder.any())

@@ -52,7 +52,7 @@ class Unit:
         if self.tininess not in ("after", "before"):
             raise DesignError(
                 f"tininess is judged before or after rounding, not {self.tininess!r}",
-                hint=suggest(str(self.tininess), ["after", "before"]),
+                hint=suggest(self.tininess, ["after", "before"]),
             )
 
     def check_types(self) -> None:

@@ -59,7 +59,7 @@ class Function:
             )
         if self.method not in _DEGREES:
             raise DesignError(
-                f"Function has no method {self.method!r}", hint=suggest(str(self.method), _DEGREES)
+                f"Function has no method {self.method!r}", hint=suggest(self.method, _DEGREES)
             )
         if len(self._pieces.coefficients[0]) > 1 << _MOST_TABLE_BITS:
             raise DesignError(
@@ -137,18 +137,15 @@ class Function:
     def _call(self, x: float) -> float:
         try:
             found: Any = self.function(x)
+            is_real = hasattr(found, "__float__") and not isinstance(found, complex)
+            if is_real and math.isfinite(found):
+                return float(found)
         except (ArithmeticError, ValueError) as error:
             found = error
-        if (
-            isinstance(found, complex)
-            or not hasattr(found, "__float__")
-            or not math.isfinite(found)
-        ):
-            raise DesignError(
-                f"the function is not finite at x = {x}: it gives {found!r}",
-                hint="leave that out with domain=(least, greatest)",
-            )
-        return float(found)
+        raise DesignError(
+            f"the function is not finite at x = {x}: it gives {found!r}",
+            hint="leave that out with domain=(least, greatest)",
+        )
 
 
 def _look_up(words: Integers, index: Any) -> Any:

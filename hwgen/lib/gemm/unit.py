@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -35,6 +34,7 @@ from hwgen.lang import (
 from hwgen.lib.coefficients import ends, integer_type
 from hwgen.lib.gemm.cell import GemmCell, accumulate, command_type, multiply
 from hwgen.lib.gemm.counting import count, flag
+from hwgen.lib.parameters import make_ints
 from hwgen.lib.streams import Fifo, SkidBuffer
 
 
@@ -59,10 +59,7 @@ class Gemm:
     c = Output(lambda p: Stream(Array(p._sum_type, p.columns), last=True))
 
     def __post_init__(self) -> None:
-        for name in ("m", "k", "n", "rows", "columns"):
-            if not isinstance(size := getattr(self, name), Integral) or int(size) < 1:
-                raise DesignError(f"Gemm's {name} must be an int of 1 or more, not {size!r}")
-            object.__setattr__(self, name, int(size))
+        make_ints(self, "m", "k", "n", "rows", "columns", least=1)
         if not isinstance(self.type, UInt | SInt | Float):
             raise DesignError(f"Gemm takes a UInt, SInt or Float type, not {self.type!r}")
         if isinstance(self.type, Float):

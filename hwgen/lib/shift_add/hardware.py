@@ -17,8 +17,8 @@ def shift_add(matrix: Matrix, inputs: Iterable[Signal]) -> list[Any]:
     graph = plan(matrix)
     values = list(inputs)
     type = values[0].type
+    # Each node, as a multiple of each input.
     forms = [Counter({index: 1}) for index in range(graph.inputs)]
-    """Each node as a multiple of each input."""
 
     def shifted(term: Term) -> Signal:
         return values[term.node] * abs(term.scale)
