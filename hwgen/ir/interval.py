@@ -28,7 +28,8 @@ class Interval(NamedTuple):
 
 
 def hull(*ranges: Interval) -> Interval:
-    return Interval(min(r.lo for r in ranges), max(r.hi for r in ranges))
+    lows, highs = zip(*ranges)
+    return Interval(min(lows), max(highs))
 
 
 @lru_cache(maxsize=4096)

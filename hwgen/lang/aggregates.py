@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from math import prod
-from numbers import Integral
 from typing import Any, Never
 
 import numpy as np
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 
 from hwgen.errors import DesignError, suggest
 from hwgen.ir import Op, ops
-from hwgen.lang.body import active, check_operations, check_slice, count_of
+from hwgen.lang.body import active, check_operations, check_slice, count_of, is_int
 from hwgen.lang.integers import Bit, IntSignal, UInt, compute, integer
 from hwgen.lang.rounding import Rounding
 from hwgen.lang.scalar import ScalarSignal, Target
@@ -177,7 +176,7 @@ class ArraySignal(Signal):
             return ArraySignal(Array(self.type.element, len(items)), items)
         if isinstance(key, Signal):
             return self._select(integer(key))
-        if not isinstance(key, Integral) or not -len(self) <= int(key) < len(self):
+        if not is_int(key) or not -len(self) <= int(key) < len(self):
             raise DesignError(
                 f"{self.type} has no element {key!r}", hint=f"indices go from 0 to {len(self) - 1}"
             )

@@ -9,11 +9,13 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from numbers import Integral
 from types import CodeType
-from typing import Any
+from typing import Any, TypeGuard
 
 from hwgen.errors import DesignError, Location, here
 from hwgen.ir import Interval, Node, Op, ops
 from hwgen.ir.netlist import MAX_OPERATIONS, MAX_SCALAR_BITS
+
+_ASSIGNMENT = re.compile(r"\s*(?P<name>\w+)\s*(?::[^=]+)?=\s*\[?(?:\w+\.)?(?P<call>\w+)\(")
 
 
 class Body:
@@ -47,12 +49,12 @@ class Body:
         name: str | None = None,
     ) -> int:
         """Adds a node just wide enough for a range of values."""
-        nodes = self.nodes
-        if len(nodes) >= MAX_OPERATIONS:
-            check_operations(len(nodes) + 1)
+        index = len(self.nodes)
+        if index >= MAX_OPERATIONS:
+            check_operations(index + 1)
         where = self.where or here(self.boundary)
-        nodes.append(Node(op, values.width, values.lo < 0, args, attr, name, where))
-        return len(nodes) - 1
+        self.nodes.append(Node(op, values.width, values.lo < 0, args, attr, name, where))
+        return index
 
     def const(self, value: int) -> int:
         index = self._constants.get(value)
@@ -97,9 +99,14 @@ def check_width(width: int, hint: str = "wrap values as they grow, or use an Arr
         )
 
 
+def is_int(value: Any) -> TypeGuard[int]:
+    """Python's or NumPy's. `int` comes first because the test for `Integral` is slow."""
+    return isinstance(value, int | Integral)
+
+
 def count_of(value: Any, what: str, least: int = 0) -> int:
     """A size or a count that must be known at design time."""
-    if isinstance(value, Integral) and int(value) >= least:
+    if is_int(value) and int(value) >= least:
         return int(value)
     raise DesignError(
         f"{what} must be a plain int of at least {least}, not {value!r}",
@@ -123,6 +130,5 @@ def assigned_name(call: str) -> str | None:
     frame: Any = sys._getframe(1)
     while frame.f_globals.get("__package__") == __package__:
         frame = frame.f_back
-    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip()
-    match = re.match(rf"(\w+)\s*(?::[^=]+)?=\s*\[?(?:\w+\.)?{call}\(", line)
-    return match[1] if match else None
+    match = _ASSIGNMENT.match(linecache.getline(frame.f_code.co_filename, frame.f_lineno))
+    return match["name"] if match and match["call"] == call else None

@@ -131,12 +131,16 @@ def externmodule(
     return partial(_declare, latency=latency, extern=extern)
 
 
-def _declare(cls: Any, latency: Any, extern: ExternDeclaration | None) -> Any:
+def _check_class(cls: object) -> None:
     if not isinstance(cls, type):
         raise DesignError(
             f"a module is a class, not {cls!r}",
             hint="put the decorator on a class, and name its options: @module(latency=2)",
         )
+
+
+def _declare(cls: Any, latency: Any, extern: ExternDeclaration | None) -> Any:
+    _check_class(cls)
     members = {name: value for base in cls.__mro__[::-1] for name, value in vars(base).items()}
     ports = [value for value in members.values() if isinstance(value, PortDeclaration)]
     bodies = [

@@ -45,12 +45,14 @@ class Outputs:
         return f"<instance of {self._module}, with the outputs {', '.join(self._outputs)}>"
 
 
-@lifts(Outputs)
 def _refuse_instance(placed: Outputs) -> NoReturn:
     raise DesignError(
         f"an instance of {placed._module} is not a value",
         hint=f"read an output by name: {', '.join(f'.{name}' for name in placed._outputs)}",
     )
+
+
+lifts(Outputs, _refuse_instance)
 
 
 def instance(design: Any, name: str | None = None, /, **inputs: Any) -> Outputs:

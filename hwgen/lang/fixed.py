@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
@@ -62,7 +63,7 @@ class Fixed(Number):
         return FixedSignal(self, node, values, declared)
 
     def _narrowed(self, values: Interval) -> Number:
-        return Fixed(values.width, self.frac, values.signed)
+        return _fixed_type(values.width, self.frac, values.signed)
 
     def _coerce(self, value: Any, what: str) -> Signal:
         given = as_signal(value)
@@ -99,6 +100,9 @@ class Fixed(Number):
         if self._fits_a_double:
             return np.asarray(np.ldexp(raw.astype(np.float64), -self.frac))
         return np.asarray(raw.astype(object) * Fraction(2) ** -self.frac, object)
+
+
+_fixed_type = lru_cache(maxsize=4096)(Fixed)
 
 
 class FixedSignal(NumberSignal):
@@ -161,7 +165,7 @@ class FixedSignal(NumberSignal):
         types = (_whole_range(i.type, frac) for i in items if i._declared)
         needed = hull(values, *types)
         kept = next((t for t in declared if t.frac == frac and t._span.holds(needed)), None)
-        type = kept or Fixed(values.width, frac, values.signed)
+        type = kept or _fixed_type(values.width, frac, values.signed)
         return [raw._as(type, kept is not None) for raw in raws]
 
 
@@ -186,4 +190,4 @@ def _raw_at(value: NumberSignal, frac: int) -> IntSignal:
 def _scaled(raw: Signal, frac: int) -> Signal:
     """The arithmetic result `raw * 2**-frac`."""
     values = integer(raw)._range
-    return integer(raw)._as(Fixed(values.width, frac, values.signed), False)
+    return integer(raw)._as(_fixed_type(values.width, frac, values.signed), False)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 from hwgen.errors import DesignError
 from hwgen.ir import Interval, Op, hull, ops, span, wrap
 from hwgen.ir.netlist import MAX_SCALAR_BITS
-from hwgen.lang.body import check_slice, check_width, count_of, current
+from hwgen.lang.body import check_slice, check_width, count_of, current, is_int
 from hwgen.lang.number import Number, NumberSignal, exact
 from hwgen.lang.rounding import Rounding, to_integer
 from hwgen.lang.scalar import AnyBit, BitsFrom, Scalar, ScalarSignal, Unfit
@@ -68,7 +67,7 @@ class Integer(Number):
         return f"{type(self).__name__}({self.width})"
 
     def const(self, value: Any) -> Signal:
-        number = exact(value)
+        number = value if type(value) is int else exact(value)  # a Fraction is slow
         if number.denominator != 1 or not self._span.lo <= number <= self._span.hi:
             raise DesignError(
                 f"{self} cannot hold {show(value)}",
@@ -251,14 +250,15 @@ class IntSignal(NumberSignal):
 
     def _fit(self, type: Scalar, clamp: bool) -> ScalarSignal:
         """This value, wrapped or clamped, as the raw value of a type."""
-        value, bounds = self, type._span
-        if clamp and not bounds.holds(self._range):
-            below = compute(ops.MUX, integer(self < bounds.lo), plain(bounds.lo), self)
-            value = compute(ops.MUX, integer(self > bounds.hi), plain(bounds.hi), below)
-            value = value._within(*(min(max(end, bounds.lo), bounds.hi) for end in self._range))
-        if not bounds.holds(value._range):
-            value = compute(ops.SLICE, value, attr=0, to=type)
-        return value._as(type)
+        if type._span.holds(self._range):
+            return self._as(type)
+        if not clamp:
+            low_bits = compute(ops.SLICE, self, attr=0, to=type)
+            return type._signal(low_bits._index, low_bits._range)
+        lo, hi = type._span
+        below = compute(ops.MUX, integer(self < lo), plain(lo), self)
+        clamped = compute(ops.MUX, integer(self > hi), plain(hi), below)
+        return clamped._within(*(min(max(end, lo), hi) for end in self._range))._as(type)
 
     def _unify(self, items: Sequence[Any]) -> Sequence[ScalarSignal]:
         declared = _declared_type(items)
@@ -295,7 +295,7 @@ class IntSignal(NumberSignal):
         return self._bits(low, high - low)
 
     def _position(self, index: Any) -> int:
-        if isinstance(index, Integral) and -self.type.width <= int(index) < 0:
+        if is_int(index) and -self.type.width <= int(index) < 0:
             self._need_declared("a negative index")
             return self.type.width + int(index)
         return count_of(index, "a bit position", -self.type.width)
@@ -359,13 +359,16 @@ class IntSignal(NumberSignal):
 
 def _declared_type(items: Sequence[IntSignal]) -> Scalar | None:
     """The declared type among these that holds all the others."""
-    declared = [item.type for item in items if item._declared]
-    if not declared:
+    widest = None
+    for item in items:
+        if item._declared and (widest is None or item.type.width > widest.width):
+            widest = item.type
+    if widest is None:
         return None
-    widest = max(declared, key=lambda type: type.width)
-    bounds = widest._span
-    holds = all([bounds.holds(i.type._span if i._declared else i._range) for i in items])
-    return widest if holds else None
+    for item in items:
+        if not widest._span.holds(item.type._span if item._declared else item._range):
+            return None
+    return widest
 
 
 def shift_amount(value: Any) -> IntSignal:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import operator
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from functools import singledispatch
+from functools import lru_cache, singledispatch
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self, overload
 
 from hwgen.errors import DesignError
@@ -25,7 +25,7 @@ class Leaf(NamedTuple):
     path: str
 
 
-class Type(ABC):
+class Type:
     """The type of a signal."""
 
     if TYPE_CHECKING:
@@ -89,7 +89,8 @@ def _reflected(op: Operator) -> Callable[[Signal, Any], Signal]:
     return lambda self, other: forward(as_signal(other), self)
 
 
-class Signal(ABC):
+# Neither Type nor Signal is an ABC, on which isinstance is several times slower.
+class Signal:
     """A value in hardware. Each kind supports the operations that make sense for its type."""
 
     __slots__ = ()
@@ -307,11 +308,11 @@ def _lift(value: Any) -> Signal:
 
 lifts = _lift.register
 """Registers how a kind of Python value becomes a signal."""
+_lifter = lru_cache(maxsize=256)(_lift.dispatch)  # every kind is registered on import
 
 
 def as_signal(value: Any) -> Signal:
-    # Not isinstance, which is several times slower on an ABC, and this runs for every operand.
-    return value if hasattr(value, "_rank") else _lift(value)
+    return value if isinstance(value, Signal) else _lifter(value.__class__)(value)
 
 
 def unify(values: Sequence[Any]) -> Sequence[Signal]:
