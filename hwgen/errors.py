@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import takewhile
+from pathlib import Path
 from traceback import walk_tb
 from types import CodeType
 from typing import Any
@@ -66,6 +67,12 @@ def here(boundary: CodeType | None = None) -> Location | None:
     return None
 
 
+def user_folder() -> Path:
+    """Where a relative path starts: at the user's file that gives it."""
+    where = here()
+    return Path(where.file).absolute().parent if where else Path.cwd()
+
+
 def raised_at(error: BaseException) -> Location | None:
     """The innermost line of user code that an exception came through."""
     lines = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)]
@@ -73,11 +80,11 @@ def raised_at(error: BaseException) -> Location | None:
     return next((Location(*at) for at in inner if is_user_file(at[0])), None)
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
+def suggest(name: object, known: Iterable[str]) -> str:
     """A hint for a misspelt name: the nearest known one, or all of them."""
     names = list(known)
     by_lower = {other.lower(): other for other in names}
-    for near in difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.5):
+    for near in difflib.get_close_matches(str(name).lower(), by_lower, n=1, cutoff=0.5):
         return f"did you mean {by_lower[near]!r}?"
     return f"choose from {', '.join(names)}" if names else "there are none"
 

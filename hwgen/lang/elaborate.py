@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from itertools import count
-from typing import Any
+from typing import Any, NoReturn
 
 from hwgen.errors import DesignError, raised_at, suggest
 from hwgen.ir import Interval, Netlist, ops
@@ -14,7 +14,8 @@ from hwgen.lang.integers import Bit
 from hwgen.lang.modules import Implementation, declaration, parameters_of
 from hwgen.lang.parameters import summary
 from hwgen.lang.ports import Port, declared_ports, ports_of
-from hwgen.lang.signal import Signal
+from hwgen.lang.scalar import numbered
+from hwgen.lang.signal import Signal, lifts
 from hwgen.lang.streams import Stream, StreamSignal
 
 
@@ -37,8 +38,21 @@ class Outputs:
             raise AttributeError(name)
         return self[name]
 
+    def __iter__(self) -> NoReturn:
+        _refuse_instance(self)
+
     def __repr__(self) -> str:
         return f"<instance of {self._module}, with the outputs {', '.join(self._outputs)}>"
+
+
+def _refuse_instance(placed: Outputs) -> NoReturn:
+    raise DesignError(
+        f"an instance of {placed._module} is not a value",
+        hint=f"read an output by name: {', '.join(f'.{name}' for name in placed._outputs)}",
+    )
+
+
+lifts(Outputs, _refuse_instance)
 
 
 def instance(design: Any, name: str | None = None, /, **inputs: Any) -> Outputs:
@@ -58,9 +72,7 @@ def instance(design: Any, name: str | None = None, /, **inputs: Any) -> Outputs:
     fields = count()
     for port in ports:
         if not port.is_input:
-            values[port.name] = port.type._assemble(
-                leaf.type._node(ops.RESULT, node, attr=next(fields)) for leaf in port.type._leaves()
-            )
+            values[port.name] = numbered(port.type, fields, ops.RESULT, node)
     for port in declared:
         if port.is_input and isinstance(port.type, Stream):
             inputs[port.name]._consume(values[f"{port.name}_tready"])
@@ -137,10 +149,9 @@ def elaborate(design: Any, implementation: Implementation) -> Netlist:
 
 
 def _open(port: Port, module: str, fields: count[int]) -> Signal:
-    if not port.is_input:
-        return driven(port.type, f"{module}.{port.name}", None)
-    leaves = port.type._leaves()
-    return port.type._assemble(leaf.type._node(ops.INPUT, attr=next(fields)) for leaf in leaves)
+    if port.is_input:
+        return numbered(port.type, fields, ops.INPUT)
+    return driven(port.type, f"{module}.{port.name}", None)
 
 
 def _run(implementation: Implementation, design: Any) -> None:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,11 +15,11 @@ from numpy.typing import NDArray
 from hwgen.errors import DesignError
 from hwgen.ir import Interval, Op, hull, ops, span, wrap
 from hwgen.ir.netlist import MAX_SCALAR_BITS
-from hwgen.lang.body import check_width, count_of, current
+from hwgen.lang.body import check_slice, check_width, count_of, current, is_int
 from hwgen.lang.number import Number, NumberSignal, exact
 from hwgen.lang.rounding import Rounding, to_integer
 from hwgen.lang.scalar import AnyBit, BitsFrom, Scalar, ScalarSignal, Unfit
-from hwgen.lang.signal import Operator, Signal, Type, as_signal, lifts
+from hwgen.lang.signal import Operator, Signal, as_signal, lifts
 
 
 def whole_numbers(values: NDArray[Any], within: Interval, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -33,14 +32,18 @@ def whole_numbers(values: NDArray[Any], within: Interval, dtype: np.dtype[Any]) 
         values = np.vectorize(int, otypes=[object])(given)
     elif values.dtype.kind == "b":
         values = values.astype(np.uint8)
-    info = None if values.dtype == object else np.iinfo(values.dtype)
-    low = values.size and (not info or info.min < within.lo) and int(values.min()) < within.lo
-    if low or (
-        values.size and (not info or info.max > within.hi) and int(values.max()) > within.hi
-    ):
+    if values.size and _strays_from(values, within):
         bad = (values < within.lo) | (values > within.hi)
         raise Unfit(values, bad, "widen the port, or saturate with T.quantize(values)")
     return values.astype(dtype, copy=False)
+
+
+def _strays_from(values: NDArray[Any], within: Interval) -> bool:
+    """It scans for an end only where the dtype could pass it."""
+    info = None if values.dtype == object else np.iinfo(values.dtype)
+    if (not info or info.min < within.lo) and int(values.min()) < within.lo:
+        return True
+    return (not info or info.max > within.hi) and int(values.max()) > within.hi
 
 
 def _is_whole(value: Any) -> bool:
@@ -64,7 +67,7 @@ class Integer(Number):
         return f"{type(self).__name__}({self.width})"
 
     def const(self, value: Any) -> Signal:
-        number = exact(value)
+        number = value if type(value) is int else exact(value)  # a Fraction is slow
         if number.denominator != 1 or not self._span.lo <= number <= self._span.hi:
             raise DesignError(
                 f"{self} cannot hold {show(value)}",
@@ -247,14 +250,15 @@ class IntSignal(NumberSignal):
 
     def _fit(self, type: Scalar, clamp: bool) -> ScalarSignal:
         """This value, wrapped or clamped, as the raw value of a type."""
-        value, bounds = self, type._span
-        if clamp and not bounds.holds(self._range):
-            below = compute(ops.MUX, integer(self < bounds.lo), plain(bounds.lo), self)
-            value = compute(ops.MUX, integer(self > bounds.hi), plain(bounds.hi), below)
-            value = value._within(*(min(max(end, bounds.lo), bounds.hi) for end in self._range))
-        if not bounds.holds(value._range):
-            value = compute(ops.SLICE, value, attr=0, to=type)
-        return value._as(type)
+        if type._span.holds(self._range):
+            return self._as(type)
+        if not clamp:
+            low_bits = compute(ops.SLICE, self, attr=0, to=type)
+            return type._signal(low_bits._index, low_bits._range)
+        lo, hi = type._span
+        below = compute(ops.MUX, integer(self < lo), plain(lo), self)
+        clamped = compute(ops.MUX, integer(self > hi), plain(hi), below)
+        return clamped._within(*(min(max(end, lo), hi) for end in self._range))._as(type)
 
     def _unify(self, items: Sequence[Any]) -> Sequence[ScalarSignal]:
         declared = _declared_type(items)
@@ -276,7 +280,7 @@ class IntSignal(NumberSignal):
             return self._bits(self._position(key), 1)
         if key.step not in (None, 1):
             self._need_declared("a slice with a step")
-            return join([self._bits(i, 1) for i in range(self.type.width)[key]][::-1])
+            return join([self._bits(i, 1) for i in range(self.type.width)[check_slice(key)]][::-1])
         low = self._position(0 if key.start is None else key.start)
         if key.stop is None and not self._declared and not self._range.signed:
             return self >> low
@@ -291,7 +295,7 @@ class IntSignal(NumberSignal):
         return self._bits(low, high - low)
 
     def _position(self, index: Any) -> int:
-        if isinstance(index, Integral) and -self.type.width <= int(index) < 0:
+        if is_int(index) and -self.type.width <= int(index) < 0:
             self._need_declared("a negative index")
             return self.type.width + int(index)
         return count_of(index, "a bit position", -self.type.width)
@@ -355,13 +359,16 @@ class IntSignal(NumberSignal):
 
 def _declared_type(items: Sequence[IntSignal]) -> Scalar | None:
     """The declared type among these that holds all the others."""
-    declared = [item.type for item in items if item._declared]
-    if not declared:
+    widest = None
+    for item in items:
+        if item._declared and (widest is None or item.type.width > widest.width):
+            widest = item.type
+    if widest is None:
         return None
-    widest = max(declared, key=lambda type: type.width)
-    bounds = widest._span
-    holds = all([bounds.holds(i.type._span if i._declared else i._range) for i in items])
-    return widest if holds else None
+    for item in items:
+        if not widest._span.holds(item.type._span if item._declared else item._range):
+            return None
+    return widest
 
 
 def shift_amount(value: Any) -> IntSignal:
@@ -417,28 +424,3 @@ def join(parts: Sequence[ScalarSignal]) -> IntSignal:
     parts = [part for part in parts if part.type.width]
     widths = tuple(part.type.width for part in parts)
     return compute(ops.CONCAT, *parts, attr=widths, to=_integer_type(sum(widths), False))
-
-
-def pack(signal: Signal, what: str) -> IntSignal:
-    """The bits of any signal, as in its Verilog vector."""
-    placed = sorted(zip(signal.type._leaves(), signal._scalars()), key=lambda pair: -pair[0].lsb)
-    for _, scalar in placed:
-        scalar._need_declared(what)
-    return join([scalar for _, scalar in placed])
-
-
-def unpack(bits: ScalarSignal, type: Type) -> Signal:
-    return type._assemble(
-        compute(ops.SLICE, bits, attr=leaf.lsb, to=leaf.type)._as(leaf.type)
-        for leaf in type._leaves()
-    )
-
-
-def view(signal: Signal, type: Type) -> Signal:
-    bits = pack(signal, "view")
-    if bits.type.width != type.width:
-        raise DesignError(
-            f"{signal.type} has {bits.type.width} bits, but {type} has {type.width}",
-            hint="view keeps every bit; wrap or slice to change the width",
-        )
-    return unpack(bits, type)
