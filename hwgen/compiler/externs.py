@@ -16,8 +16,6 @@ from hwgen.ir import Extern, Netlist, Node, ops, wrap
 from hwgen.lang.modules import declaration, parameters_of
 from hwgen.lang.scalar import ScalarSignal
 
-_RESET_ARGUMENT = {ops.REG: 2, ops.MEMORY: 0, ops.INSTANCE: 0}
-
 
 def describe_extern(design: Any, latency: int) -> Extern:
     declared = declaration(design)
@@ -104,14 +102,8 @@ def with_imported_models(
     """Externs with no model, or that `instead` picks, get their Verilog's if it can be read."""
     new: dict[Netlist, Netlist] = {}
     for module in top.modules():
-        if any(node.attr.netlist in new for node in module.instances):
-            nodes = tuple(
-                node._replace(attr=replace(node.attr, netlist=new[node.attr.netlist]))
-                if node.op is ops.INSTANCE and node.attr.netlist in new
-                else node
-                for node in module.nodes
-            )
-            new[module] = replace(module, nodes=nodes)
+        if (relinked := module.relinked(new)) is not module:
+            new[module] = relinked
         extern = module.extern
         if extern and extern.imported and (not extern.modelled or instead(module)):
             with suppress(HwgenError):
@@ -131,6 +123,9 @@ def check_model(model: Netlist, extern: Extern) -> Netlist:
         return model
     nodes = [Node(ops.CONST, 1, attr=0)]
     for node in model.nodes:
-        args = [0 if i == _RESET_ARGUMENT.get(node.op) else a + 1 for i, a in enumerate(node.args)]
+        args = [arg + 1 for arg in node.args]
+        # A requirement is no part of the block, and is still off under the design's reset.
+        if node.op in ops.RESET_ARGUMENT and node.op is not ops.REQUIRE:
+            args[ops.RESET_ARGUMENT[node.op]] = 0
         nodes.append(node._replace(args=tuple(args)))
     return replace(model, nodes=tuple(nodes), results=tuple(r + 1 for r in model.results))

@@ -315,13 +315,7 @@ class Compilation:
 
 def _clocked(netlist: Netlist) -> Netlist:
     """Decided before any pass, so that a module's ports do not depend on the optimiser."""
-    clocked = any(
-        node.op in (ops.REG, ops.STAGE)
-        or (node.op is ops.MEMORY and len(node.args) > 1)
-        or (node.op is ops.INSTANCE and node.attr.netlist.clocked)
-        for node in netlist.nodes
-    )
-    return replace(netlist, clocked=clocked)
+    return replace(netlist, clocked=netlist.needs_clock())
 
 
 def _check_choices(chosen: Mapping[str, str], designs: list[Any]) -> None:

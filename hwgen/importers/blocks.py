@@ -10,6 +10,7 @@ from hwgen import passes
 from hwgen.engines.python import Lane
 from hwgen.errors import DesignError, suggest
 from hwgen.ir import Builder, Contents, Extern, Instance, Netlist, Node, Port, ops
+from hwgen.ir.expansions import read_after_writes
 
 
 def fit(inner: Netlist, block: Netlist, pins: Extern) -> Netlist:
@@ -99,7 +100,8 @@ def without_latency(netlist: Netlist, latency: int) -> Netlist:
             else:
                 value = b.append(node._replace(args=tuple(now[arg] for arg in node.args)))
                 if node.op is ops.READ:
-                    value = _written_since(b, value, writes[node.args[0]])
+                    memory, address = b.nodes[value].args
+                    value = read_after_writes(b, b.nodes[memory], address, value, writes[memory])
                 now.append(value)
         for index, node in enumerate(netlist.nodes):
             if node.op is ops.MEMORY:
@@ -116,15 +118,3 @@ def without_latency(netlist: Netlist, latency: int) -> Netlist:
             where=netlist.where,
         )
     return model
-
-
-def _written_since(b: Builder, read: int, ports: Sequence[int]) -> int:
-    """What a READ gives once these ports have written."""
-    word = b.nodes[read]
-    memory, address = b.nodes[word.args[0]], word.args[1]
-    depth = b.const(memory.attr.depth)
-    inside = b.apply(ops.AND, b.apply(ops.LE, b.const(0), address), b.apply(ops.LT, address, depth))
-    for target, data, enable in zip(ports[0::3], ports[1::3], ports[2::3]):
-        hit = b.apply(ops.AND, b.apply(ops.AND, enable, inside), b.apply(ops.EQ, target, address))
-        read = b.apply(ops.MUX, hit, data, read, width=word.width, signed=word.signed)
-    return read

@@ -16,7 +16,7 @@ from hwgen.importers.blocks import fit, without_latency
 from hwgen.importers.cells import convert
 from hwgen.importers.diagnosis import Texts
 from hwgen.importers.yosys import Source
-from hwgen.ir import Extern, Netlist, ops
+from hwgen.ir import Extern, Netlist
 from hwgen.lang.modules import Files
 from hwgen.lang.ready_made import imported
 from hwgen.verilog.supplied import COMPILED, name_in_build
@@ -73,8 +73,7 @@ def model_of(block: Netlist, latency: int) -> Netlist:
         )
     model = fit(inner, replace(block, extern=None, latency=0), block.extern)
     model = without_latency(model, latency) if latency else model
-    has_state = any(n.op is ops.REG or (n.op is ops.MEMORY and n.args[1:]) for n in model.nodes)
-    return replace(model, clocked=has_state)
+    return replace(model, clocked=model.needs_clock())
 
 
 def top_of(files: Iterable[Path]) -> str:

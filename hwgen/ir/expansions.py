@@ -1,8 +1,9 @@
-"""Bit counts and signed division as simpler operations, for back ends that lack them."""
+"""Bit counts, signed division and writes to memory, as simpler operations."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from hwgen.ir import ops
@@ -79,3 +80,18 @@ def expand_signed_division(b: Builder, node: Node) -> int | None:
     if below is not None and given.lo <= 0 <= given.hi:
         result = b.apply(ops.MUX, b.apply(ops.EQ, d, zero), zero, result)
     return b.bits(result, 0, node.width, node.signed)
+
+
+def read_after_writes(
+    b: Builder, memory: Node, address: int, word: int, ports: Sequence[int]
+) -> int:
+    """What a read gives, from the word that was there before these ports wrote.
+
+    `ports` is an address, data and an enable for each write, the latest last.
+    """
+    choose = partial(b.apply, ops.MUX, width=memory.width, signed=memory.signed)
+    both = partial(b.apply, ops.AND, width=1)
+    for written, data, enable in zip(ports[0::3], ports[1::3], ports[2::3]):
+        word = choose(both(enable, b.apply(ops.EQ, written, address)), data, word)
+    zero, depth = b.const(0), b.const(memory.attr.depth)
+    return choose(both(b.apply(ops.LE, zero, address), b.apply(ops.LT, address, depth)), word, zero)

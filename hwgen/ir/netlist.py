@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections import Counter
+from collections.abc import Callable, Container, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +35,17 @@ class Node(NamedTuple):
     @property
     def span(self) -> Interval:
         return span(self.width, self.signed)
+
+
+make_node: Callable[[tuple[Any, ...]], Node] = partial(tuple.__new__, Node)
+"""A node from all of its fields, in a third of the time that `Node(...)` takes."""
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    """The name, with the fewest underscores after it that set it apart from those taken."""
+    while name in taken:
+        name += "_"
+    return name
 
 
 class Field(NamedTuple):
@@ -140,7 +153,7 @@ class Netlist:
     doc: str = ""
     parameters: tuple[tuple[str, str], ...] = ()
     """Each parameter's name and a short text of its value, for comments and reports."""
-    where: Location | None = field(default=None)
+    where: Location | None = None
 
     @cached_property
     def input_fields(self) -> tuple[Field, ...]:
@@ -153,6 +166,31 @@ class Netlist:
     @cached_property
     def instances(self) -> tuple[Node, ...]:
         return tuple(node for node in self.nodes if node.op is ops.INSTANCE)
+
+    def needs_clock(self) -> bool:
+        """Whether it has a register, a written memory or a clocked instance."""
+        return any(
+            node.op in (ops.REG, ops.STAGE)
+            or (node.op is ops.MEMORY and len(node.args) > 1)
+            or (node.op is ops.INSTANCE and node.attr.netlist.clocked)
+            for node in self.nodes
+        )
+
+    def uses(self) -> Counter[int]:
+        """How many arguments and results each node is."""
+        return Counter(chain(self.results, *[node.args for node in self.nodes]))
+
+    def relinked(self, new: Mapping[Netlist, Netlist]) -> Netlist:
+        """With its instances of some modules made instances of others. Itself, if it has none."""
+        if not any(node.attr.netlist in new for node in self.instances):
+            return self
+        nodes = (
+            node._replace(attr=replace(node.attr, netlist=new[node.attr.netlist]))
+            if node.op is ops.INSTANCE and node.attr.netlist in new
+            else node
+            for node in self.nodes
+        )
+        return replace(self, nodes=tuple(nodes))
 
     def modules(self, *, models: bool = True) -> Iterator[Netlist]:
         """Each distinct module once, children first; without `models`, none inside an extern."""

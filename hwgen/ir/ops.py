@@ -192,3 +192,6 @@ RESULT = Op("result")
 """args: an INSTANCE or a CALL. attr: the index of one of its output fields or results."""
 WIRE = Op("wire")
 """Its argument, which may come later. None is left in a compiled netlist."""
+
+RESET_ARGUMENT = {REG: 2, MEMORY: 0, REQUIRE: 1, INSTANCE: 0}
+"""Which argument is the reset, for each operation that has one."""

@@ -11,7 +11,7 @@ from typing import Any
 from hwgen.errors import Location
 from hwgen.ir import Builder, Interval, Netlist, Node, Op, hull, ops, span, wrap
 from hwgen.ir.builder import LOOP_BREAKERS
-from hwgen.passes.pruning import make_node
+from hwgen.ir.netlist import make_node
 from hwgen.passes.untangle import Fields
 
 _UNSHARED = frozenset({ops.MEMORY, ops.INSTANCE, ops.REQUIRE})

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from hwgen.errors import DesignError
 from hwgen.ir import Builder, Field, Netlist, Node, Port, ops
+from hwgen.ir.netlist import free_name
 from hwgen.passes.ordering import order
 
 _ENABLES = {ops.REG: slice(1, 2), ops.MEMORY: slice(3, None, 3), ops.REQUIRE: slice(0, 1)}
-_RESET = {ops.REG: 2, ops.MEMORY: 0, ops.REQUIRE: 1, ops.INSTANCE: 0}
+"""The arguments that say whether a node acts. For a requirement, its condition."""
 
 
 def gate(netlist: Netlist, free: Collection[Netlist] = ()) -> Netlist:
@@ -31,8 +32,7 @@ def _gate(module: Netlist, gated: dict[Netlist, Netlist]) -> Netlist:
     b = Builder()
     for node in module.nodes:
         b.append(node)
-    taken = {port.name for port in (*module.inputs, *module.outputs)}
-    name = next(name for n in range(len(taken) + 1) if (name := "advance" + "_" * n) not in taken)
+    name = free_name("advance", {port.name for port in (*module.inputs, *module.outputs)})
     chain = [b.append(Node(ops.INPUT, 1, attr=len(module.input_fields)))]
 
     def beside(reset: int) -> int:
@@ -52,7 +52,7 @@ def _gate(module: Netlist, gated: dict[Netlist, Netlist]) -> Netlist:
             attr = replace(node.attr, netlist=gated[node.attr.netlist])
             b.nodes[index] = node._replace(args=(*args, beside(args[0])), attr=attr)
         elif node.op in _ENABLES:
-            advance = beside(args[_RESET[node.op]])
+            advance = beside(args[ops.RESET_ARGUMENT[node.op]])
             op = ops.AND
             if node.op is ops.REQUIRE:
                 op, advance = ops.OR, b.apply(ops.NOT, advance, width=1)

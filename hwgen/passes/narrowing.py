@@ -7,7 +7,8 @@ from dataclasses import replace
 from heapq import heappop, heappush
 
 from hwgen.ir import Netlist, Node, ops, wrap
-from hwgen.passes.pruning import make_node, roots
+from hwgen.ir.netlist import make_node
+from hwgen.passes.pruning import roots
 
 _ALL = 1 << 62
 _NARROWABLE = frozenset(op for op in ops.OPS.values() if op.modular) | {

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import compress
-from typing import Any
 
-from hwgen.ir import Netlist, Node, ops
+from hwgen.ir import Netlist, ops
+from hwgen.ir.netlist import make_node
 
-make_node: Callable[[tuple[Any, ...]], Node] = partial(tuple.__new__, Node)
-"""A node from all of its fields, in a third of the time that `Node(...)` takes."""
 _EFFECTS = frozenset({ops.REQUIRE, ops.INSTANCE})
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from heapq import heapify, heappop, heappush
-from itertools import chain
 
 from hwgen.ir import Builder, Netlist, Node, ops
 from hwgen.ir.builder import LOOP_BREAKERS
+from hwgen.passes.balancing import own_latency
 from hwgen.passes.folding import Folder
 from hwgen.passes.pruning import keep, liveness
 
@@ -27,7 +26,7 @@ Term = tuple[int, int, bool]
 def make_trees(netlist: Netlist) -> Netlist:
     """Takes a folded netlist with no dead code, and gives one."""
     nodes = netlist.nodes
-    uses = Counter(chain(netlist.results, chain.from_iterable(node.args for node in nodes)))
+    uses = netlist.uses()
     candidates = {
         arg
         for node in nodes
@@ -96,7 +95,7 @@ def _arrival(node: Node, index: int, arrival: Sequence[int]) -> int:
     if node.op in LOOP_BREAKERS and max(node.args) >= index:
         return _FEEDBACK
     latest = max(map(arrival.__getitem__, node.args))
-    stages = node.attr.netlist.latency if node.op is ops.INSTANCE else node.op is ops.STAGE
+    stages = own_latency(node)
     if stages or node.op is ops.REG:
         return (latest % _FEEDBACK // _STAGE + stages) * _STAGE
     return latest + _LEVELS.get(node.op, 1)

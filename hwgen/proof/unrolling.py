@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from hwgen.ir import Netlist, Node, ops
+from hwgen.ir.expansions import read_after_writes
 from hwgen.passes import prune
 from hwgen.passes.folding import Folder
 
@@ -35,7 +36,8 @@ class Unrolling:
         self.b = Folder()
         self.outputs: list[int] = []
         self.state: dict[int, int] = {}
-        self.writes: dict[int, list[tuple[int, int, int]]] = {}
+        self.writes: dict[int, list[int]] = {}
+        """For each memory, the address, data and enable of every write so far."""
         for index, node in enumerate(netlist.nodes):
             if node.op is ops.MEMORY:
                 self.writes[index] = []
@@ -82,7 +84,7 @@ class Unrolling:
             reset, *ports = (values[arg] for arg in nodes[index].args)
             for address, data, enable in zip(ports[0::3], ports[1::3], ports[2::3]):
                 enabled = b.apply(ops.MUX, reset, b.const(0), enable, width=1)
-                writes.append((address, b.cast(nodes[index], data), enabled))
+                writes += address, b.cast(nodes[index], data), enabled
 
     def _read(self, memory: int, address: int) -> int:
         b, node = self.b, self.netlist.nodes[memory]
@@ -93,9 +95,4 @@ class Unrolling:
                 Node(ops.CALL, 0, False, (b.bits(address, 0, 32),), UnknownContents(memory))
             )
             word = b.like(node, ops.RESULT, call, attr=0)
-        for written, data, enabled in self.writes[memory]:
-            hit = b.apply(ops.AND, enabled, b.apply(ops.EQ, written, address), width=1)
-            word = b.like(node, ops.MUX, hit, data, word)
-        above = b.apply(ops.LE, b.const(0), address)
-        below = b.apply(ops.LT, address, b.const(node.attr.depth))
-        return b.like(node, ops.MUX, b.apply(ops.AND, above, below, width=1), word, b.const(0))
+        return read_after_writes(b, node, address, word, self.writes[memory])

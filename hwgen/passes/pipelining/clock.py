@@ -8,7 +8,7 @@ from dataclasses import replace
 from numbers import Real
 
 from hwgen.errors import DesignError, InputError, here
-from hwgen.ir import Instance, Netlist, Node, ops
+from hwgen.ir import Netlist, Node, ops
 from hwgen.passes import balance, fold, optimise, order, prune
 from hwgen.passes.balancing import own_latency
 from hwgen.passes.flattening import Bodies, merge
@@ -108,15 +108,7 @@ class Clock:
         for old in netlist.modules(models=False):
             if old.extern:
                 continue
-            module = shorten_lines(old, self.chip, self.budget)
-            if any(node.attr.netlist in new for node in module.instances):
-                nodes = (
-                    node._replace(attr=Instance(new[node.attr.netlist], node.attr.latency))
-                    if node.op is ops.INSTANCE and node.attr.netlist in new
-                    else node
-                    for node in module.nodes
-                )
-                module = replace(module, nodes=tuple(nodes))
+            module = shorten_lines(old, self.chip, self.budget).relinked(new)
             if module is not old:
                 new[old] = module
         return new.get(netlist, netlist)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 
 from hwgen.ir import Builder, Contents, Netlist, Node, ops
 from hwgen.passes.ordering import order
@@ -50,7 +48,7 @@ def shorten_lines(netlist: Netlist, chip: Chip, budget: int) -> Netlist:
 def _runs(netlist: Netlist) -> Iterator[list[int]]:
     """Registers in a row that are alike, each read only by the next."""
     nodes = netlist.nodes
-    uses = Counter(chain(netlist.results, chain.from_iterable(node.args for node in nodes)))
+    uses = netlist.uses()
     following = {}
     for index, node in enumerate(nodes):
         if node.op is ops.REG or (node.op is ops.STAGE and not node.attr):
