@@ -96,19 +96,24 @@ def _imported(block: Netlist, latency: int, timed: bool) -> Netlist:
     return replace(model, extern=replace(block.extern, modelled=True))
 
 
-def with_imported_models(
-    top: Netlist, instead: Callable[[Netlist], bool] = lambda block: False
-) -> Netlist:
+def with_imported_models(top: Netlist, instead: Callable[[Netlist], bool] | None = None) -> Netlist:
     """Externs with no model, or that `instead` picks, get their Verilog's if it can be read."""
+    return import_models(top, instead).get(top, top)
+
+
+def import_models(
+    top: Netlist, instead: Callable[[Netlist], bool] | None = None
+) -> dict[Netlist, Netlist]:
+    """What `with_imported_models` makes of each module that it changes."""
     new: dict[Netlist, Netlist] = {}
     for module in top.modules():
         if (relinked := module.relinked(new)) is not module:
             new[module] = relinked
         extern = module.extern
-        if extern and extern.imported and (not extern.modelled or instead(module)):
+        if extern and extern.imported and (not extern.modelled or (instead and instead(module))):
             with suppress(HwgenError):
                 new[module] = extern.imported()
-    return new.get(top, top)
+    return new
 
 
 def check_model(model: Netlist, extern: Extern) -> Netlist:

@@ -12,8 +12,8 @@ from hwgen.compiler.externs import (
     blank,
     check_model,
     describe_extern,
+    import_models,
     importable,
-    with_imported_models,
 )
 from hwgen.compiler.floats import expand_floats
 from hwgen.compiler.streaming import Streamed
@@ -259,6 +259,7 @@ class Compilation:
     def _streamed(self, design: Streamed, timed: bool) -> Steps:
         for looped in (False, True):
             core = yield Request(design.design, timed, looped, timed and bool(self._clock)), None
+            core = self._with_models(core)
             # Delays placed by hand must run on between transfers, and state must not: they can
             # be told apart only where the reference has no state.
             free, mixed = list[Netlist](), list[Netlist]()
@@ -274,7 +275,7 @@ class Compilation:
                 hint="pipeline it with stage instead of delay",
                 where=mixed[0].where,
             )
-        gated = gate(with_imported_models(core), free)
+        gated = gate(core, free)
         netlist = yield from self._body(Request(design, timed), design.body(gated))
         # The wrapper was balanced as if the core had no latency. Now it can be told the truth.
         nodes = (
@@ -285,6 +286,12 @@ class Compilation:
         )
         netlist = replace(netlist, nodes=tuple(nodes))
         return self._ready_made(replace(netlist, doc=core.doc, where=core.where))
+
+    def _with_models(self, netlist: Netlist) -> Netlist:
+        """Only its model shows whether an extern has state."""
+        new = import_models(netlist)
+        self.designs |= {module: self.designs[old] for old, module in new.items() if old.by_hand}
+        return new.get(netlist, netlist)
 
     def _extern(self, design: Any, timed: bool) -> Steps:
         declared = declaration(design)

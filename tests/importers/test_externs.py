@@ -16,6 +16,7 @@ from hwgen import (
     UInt,
     build,
     check,
+    delay,
     externmodule,
     implementation,
     instance,
@@ -80,6 +81,33 @@ def test_it_can_be_checked_proved_and_streamed(write):
     design = user_of(dot(write))
     assert check(design, exhaustive=True, prove=True).vectors == 1 << 16
     assert check(streamed(design), vectors=500).implementations
+
+
+def test_delays_placed_by_hand_around_it_run_on_between_transfers(write):
+    text = "module Next(input [7:0] x, output [7:0] y); assign y = x + 1; endmodule"
+
+    @externmodule(verilog=write("next.v", text))
+    class Next:
+        x = Input(U8)
+        y = Output(U8)
+
+    @module
+    class Late:
+        x = Input(U8)
+        y = Output(U8)
+
+        @reference
+        def definition(self):
+            self.y.drive(U8.wrap(self.x + 1))
+
+        @implementation(latency=2)
+        def by_hand(self):
+            self.y.drive(delay(instance(Next(), x=self.x).y, 2))
+
+    model = Model(streamed(Late()), target="generic", engine="python")
+    data = [10, 0, 0, 20, 30] + [0] * 10
+    out = model(s_axis_tdata=data, s_axis_tvalid=[int(x > 0) for x in data], m_axis_tready=1)
+    assert out.m_axis_tdata[out.m_axis_tvalid == 1].tolist() == [11, 21, 31]
 
 
 @pytest.mark.parametrize("options", [{}, {"target": "generic"}, {"engine": "icarus"}], ids=str)
