@@ -27,9 +27,7 @@ def prove_never(netlist: Netlist, most_cycles: int, seconds: float) -> Result:
     """Row t of the output comes at cycle t + latency. `most_cycles` bounds only open-ended work."""
     deadline = time.monotonic() + seconds
     real, arbitrary = Unrolling(netlist, True), Unrolling(netlist, False)
-    remembers = bool(feedback(netlist.nodes)) or any(
-        len(netlist.nodes[m].args) > 1 for m in real.writes
-    )
+    remembers = _remembers(netlist)
     for row in count():
         cycle = netlist.latency + row
         if remembers and row >= most_cycles:
@@ -51,6 +49,16 @@ def prove_never(netlist: Netlist, most_cycles: int, seconds: float) -> Result:
                 if _solve(_first_failure(arbitrary, cycle + 1), share) is None:
                     return Result(None)
     return Result(row)
+
+
+def _remembers(netlist: Netlist) -> bool:
+    """Whether a value can last without end: in a loop, in a memory or behind an enable."""
+    nodes = netlist.nodes
+    return bool(feedback(nodes)) or any(
+        (node.op is ops.MEMORY and len(node.args) > 1)
+        or (node.op is ops.REG and nodes[node.args[1]].op is not ops.CONST)
+        for node in nodes
+    )
 
 
 def _solve(goal: Netlist, deadline: float) -> dict[Any, int] | None:

@@ -172,6 +172,25 @@ def test_a_bounded_proof_says_how_far_it_goes(design):
     assert proved(design, cycles=5).verdict == "proved for 5 cycles"
 
 
+@pytest.mark.parametrize(("depth", "verdict"), [(1, "proved"), (2, "proved for 5 cycles")])
+def test_a_value_behind_an_enable_is_state(depth, verdict):
+    @module
+    class Held:
+        x = Input(UInt(4))
+        go = Input(Bit)
+        y = Output(UInt(4))
+
+        @reference
+        def definition(self):
+            self.y.drive(delay(self.x, depth, enable=self.go))
+
+        @implementation
+        def inverted(self):
+            self.y.drive(~delay(~self.x, depth, init=15, enable=self.go))
+
+    assert proved(Held(), cycles=5).verdict == verdict
+
+
 def test_native_floats_are_understood():
     @module
     class Double:
