@@ -42,7 +42,8 @@ def convert(
     for index, port in enumerate(inputs):
         node = Node(ops.INPUT, port.width, port.fields[0].signed, attr=index)
         nets.drive(ports[port.name]["bits"], node)
-    converter.add_cells()
+    # Logic with no clock may be pipelined, and then its checks must wait for the stages to fill.
+    converter.add_cells(nets.const(0) if clock else nets.append(Node(ops.RESET, 1)))
     results = tuple(nets.word(ports[p.name]["bits"], p.fields[0].signed) for p in outputs)
     netlist = Netlist(
         name,
@@ -77,7 +78,8 @@ class _Converter:
     def place(self, item: Mapping[str, Any]) -> Location | None:
         return self.locate(item["attributes"].get("src", ""))
 
-    def add_cells(self) -> None:
+    def add_cells(self, unchecked: int) -> None:
+        """Assertions are off while the node `unchecked` is 1."""
         nets, wires = self.nets, []
         ports = defaultdict(list)
         for cell in self.cells:
@@ -93,7 +95,7 @@ class _Converter:
             nets.connect(wire, self._value(cell, nets.nodes[wire].width))
         for cell in self.cells:
             if cell.kind == "$check" and cell.parameters["FLAVOR"] in ("assert", "assume"):
-                self._require(cell)
+                self._require(cell, unchecked)
 
     def _value(self, cell: Cell, width: int) -> int:
         nets, pins = self.nets, cell.pins
@@ -140,10 +142,10 @@ class _Converter:
             return nets.apply(ops.AND, nets.apply(ops.OR, value, active("SET")), kept)
         return value
 
-    def _require(self, cell: Cell) -> None:
+    def _require(self, cell: Cell, unchecked: int) -> None:
         nets = self.nets
         idle = nets.inverse(nets.word(cell.pins["EN"]))
-        args = nets.apply(ops.OR, nets.word(cell.pins["A"]), idle), nets.const(0)
+        args = nets.apply(ops.OR, nets.word(cell.pins["A"]), idle), unchecked
         message = Requirement(f"the Verilog's {cell.parameters['FLAVOR']} does not hold")
         nets.append(Node(ops.REQUIRE, 0, False, args, message, None, cell.where))
 

@@ -91,6 +91,27 @@ def test_a_machine_with_a_variable():
     assert run(from_circt(text, reset="rst"), in0=[0, 1, 0, 0]) == {"out0": [5, 5, 1, 6]}
 
 
+def test_a_pipelined_assertion_checks_only_real_rows():
+    cube = from_circt("""
+    hw.module @cube(in %a: i32, out y: i32) {
+      %zero = hw.constant 0 : i32
+      %y = comb.mul %a, %a, %a : i32
+      %ok = comb.icmp ne %y, %zero : i32
+      sv.alwayscomb { sv.assert %ok, immediate }
+      hw.output %y : i32
+    }""")
+    options = {"target": "fpga.ecp5", "clock_mhz": 100, "engine": "python"}
+    model = hwgen.Model(cube, **options)
+    assert model.latency > 0 and model.start().step(20, a=3).y.tolist() == [27]
+    with pytest.raises(hwgen.LaunchError, match="cycle 1"):
+        model(a=[3, 0])
+    data = [3, 0, 0, 5, 7] + [0] * 20
+    out = hwgen.Model(hwgen.streamed(cube), **options)(
+        s_axis_tdata=data, s_axis_tvalid=[int(a > 0) for a in data], m_axis_tready=1
+    )
+    assert out.m_axis_tdata[out.m_axis_tvalid == 1].tolist() == [27, 125, 343]
+
+
 def test_a_fifo_keeps_its_assertions():
     class Queue(pycde.Module):
         clk, rst, y = Clock(), Reset(), Output(types.Bits(8))
