@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -34,7 +34,7 @@ def describe_extern(design: Any, latency: int) -> Extern:
                 hint="a relative path starts at the file that declares the extern",
                 where=declared.where,
             )
-    given = extern.parameters(design) if extern.parameters else parameters_of(design)
+    given = _by_name(design, "parameters", extern.parameters or parameters_of)
     parameters = {key: v.item() if isinstance(v, np.generic) else v for key, v in given.items()}
     for key, value in parameters.items():
         if not isinstance(value, int | float | str):
@@ -43,7 +43,7 @@ def describe_extern(design: Any, latency: int) -> Extern:
                 hint="map the fields with @externmodule(parameters=lambda design: {...})",
                 where=declared.where,
             )
-    constants = extern.tied(design) if callable(extern.tied) else extern.tied
+    constants = _by_name(design, "tied", extern.tied)
     pins: dict[str, Any] = dict(extern.pins)
     return Extern(
         files=extern.files,
@@ -52,6 +52,18 @@ def describe_extern(design: Any, latency: int) -> Extern:
         modelled=declared.reference is not None,
         **pins,
     )
+
+
+def _by_name(design: Any, option: str, given: Any) -> Mapping[str, Any]:
+    """An option that is a mapping, or a function of the design that gives one."""
+    found = given(design) if callable(given) else given
+    if not isinstance(found, Mapping) or not all(isinstance(key, str) for key in found):
+        raise DesignError(
+            f"{option} of {type(design).__name__} must map names to values, but it is {found!r}",
+            hint=f'as in {option}=lambda design: {{"NAME": value}}',
+            where=declaration(design).where,
+        )
+    return found
 
 
 def _tied(pin: str, value: Any, where: Location | None) -> tuple[int, int]:

@@ -8,9 +8,20 @@ from dataclasses import replace
 
 from hwgen import passes
 from hwgen.engines.python import Lane
-from hwgen.errors import DesignError, suggest
+from hwgen.errors import DesignError, InputError, here, suggest
 from hwgen.ir import Builder, Contents, Extern, Instance, Netlist, Node, Port, ops
 from hwgen.ir.expansions import read_after_writes
+
+
+def check_pins(**pins: object) -> None:
+    """Each option is the name of a port, or None."""
+    for option, name in pins.items():
+        if not isinstance(name, str | None):
+            raise InputError(
+                f"{option} is the name of a port, not {name!r}",
+                hint=f'give a string, as in {option}="..."',
+                where=here(),
+            )
 
 
 def fit(inner: Netlist, block: Netlist, pins: Extern) -> Netlist:

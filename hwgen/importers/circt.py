@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hwgen.errors import HwgenError, InputError, Location, here
-from hwgen.importers.blocks import fit
+from hwgen.importers.blocks import check_pins, fit
 from hwgen.importers.cells import convert
 from hwgen.importers.yosys import Source
 from hwgen.ir import Extern, Netlist, Port
@@ -35,6 +35,7 @@ def from_circt(
     """A design from CIRCT IR. By default, `top` is the module that no other instantiates."""
     if not isinstance(text, str):
         raise InputError(f"{text!r} is not the text of CIRCT IR", where=here())
+    check_pins(clock=clock, reset=reset, reset_n=reset_n)
     lowered = dialects.lower(text, top)
     inner, clock = _read(
         lowered, clock or (lowered.clocks[0] if len(lowered.clocks) == 1 else None)

@@ -55,7 +55,7 @@ def find_clock(
     if clock is not None and clock not in pins:
         raise InputError(
             f"there is no one-bit input {clock!r} to be the clock",
-            hint=suggest(str(clock), pins),
+            hint=suggest(clock, pins),
             where=here(),
         )
     clocked = [cell for cell in cells if "Q" in cell.pins or cell.kind == "$memwr_v2"]

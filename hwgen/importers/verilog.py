@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from hwgen.errors import InputError, here
-from hwgen.importers.blocks import fit, without_latency
+from hwgen.importers.blocks import check_pins, fit, without_latency
 from hwgen.importers.cells import convert
 from hwgen.importers.diagnosis import Texts
 from hwgen.importers.yosys import Source
@@ -37,11 +37,14 @@ def from_verilog(
     The clock is found if it is not named. A reset is an ordinary input, unless `reset` or
     `reset_n` ties it to hwgen's own.
     """
-    folders = [includes] if isinstance(includes, str | os.PathLike) else includes
+    check_pins(clock=clock, reset=reset, reset_n=reset_n)
+    folders = (
+        [includes] if isinstance(includes, str) or not isinstance(includes, Iterable) else includes
+    )
     extern = Extern(
         files=tuple(_existing(file, "file") for file in files),
-        parameters=tuple(_parameter(*item) for item in (parameters or {}).items()),
-        defines=tuple(_define(*item) for item in (defines or {}).items()),
+        parameters=tuple(_parameter(*item) for item in _items(parameters, "parameters")),
+        defines=tuple(_define(*item) for item in _items(defines, "defines")),
         clock=clock,
         reset=reset,
         reset_n=reset_n,
@@ -94,6 +97,16 @@ def _existing(given: Any, kind: str) -> Path:
         if (folder / given).is_file() if kind == "file" else (folder / given).is_dir():
             return folder / given
     raise InputError(f"there is no {kind} {given}", where=caller)
+
+
+def _items(given: Mapping[str, Any] | None, option: str) -> Iterable[tuple[str, Any]]:
+    if given and not isinstance(given, Mapping):
+        raise InputError(
+            f"{option} maps names to values, but it is {given!r}",
+            hint=f'give a dict, as in {option}={{"WIDTH": 8}}',
+            where=here(),
+        )
+    return (given or {}).items()
 
 
 def _check_name(name: Any, kind: str) -> None:

@@ -161,6 +161,17 @@ def test_a_declaration_that_its_verilog_contradicts(write, options, message):
         Model(dot(write, **options))
 
 
+@pytest.mark.parametrize("option", ["parameters", "tied"])
+@pytest.mark.parametrize("given", [["K"], lambda design: None, lambda design: {1: U8.const(2)}])
+def test_parameters_and_tied_pins_go_by_name(option, given):
+    @externmodule(**{option: given})
+    class Block:
+        y = Output(U8)
+
+    with pytest.raises(DesignError, match=f"{option} of Block must map names to values"):
+        Model(Block())
+
+
 def test_a_proof_goes_through_the_verilog_of_a_block_whose_model_is_c():
     assert check(Poly(), vectors=1000, prove=True).proofs["hard_blocks"] is None
 

@@ -67,6 +67,11 @@ def test_the_line_is_that_of_the_innermost_file(write):
         ({"parameters": {"WIDTH": [1]}}, "a Verilog parameter is an int"),
         ({"clock": "clck"}, "no one-bit input 'clck'(?s:.*)did you mean 'clk'"),
         ({"reset": "rst"}, "has no port 'rst'"),
+        ({"reset": True}, "reset is the name of a port, not True"),
+        ({"clock": ["clk"]}, "clock is the name of a port"),
+        ({"defines": ["FAST"]}, "defines maps names to values(?s:.*)give a dict"),
+        ({"parameters": "WIDTH=2"}, "parameters maps names to values"),
+        ({"includes": None}, "None is not the path of a folder"),
         ({"includes": ["nowhere"]}, "there is no folder nowhere"),
     ],
 )
