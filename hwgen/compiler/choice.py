@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from hwgen.errors import DesignError, suggest
-from hwgen.lang.modules import Implementation, implementations_of
+from hwgen.lang.modules import REFERENCE, Implementation, held, implementations_of
 
 BUILT_IN_TARGETS = ("generic", "fpga", "fpga.xc7", "fpga.ice40", "fpga.ecp5", "asic")
 
@@ -26,9 +26,33 @@ def matching(design: Any, target: str) -> list[Implementation]:
     return [candidate for score, candidate in sorted(scored, key=lambda s: -s[0]) if score >= 0]
 
 
+def candidates(design: Any, target: str | None, chosen: Mapping[str, str]) -> list[Implementation]:
+    """The implementations to try, in order, before the reference. `chosen` is by module."""
+    name = held(design) or chosen.get(type(design).__name__)
+    if name == REFERENCE:
+        return []
+    named = [body for body in implementations_of(design) if body.name == name]
+    return named + ([] if target is None else matching(design, target))
+
+
 def check_target(target: str, mentioned: Iterable[str]) -> None:
     known = [*BUILT_IN_TARGETS, *sorted({p for name in mentioned for p in _prefixes(name)})]
     if target not in known:
         raise DesignError(
-            f"nothing knows the target {target!r}", hint=suggest(target, dict.fromkeys(known))
+            f"nothing knows the target {target!r}", hint=suggest(str(target), dict.fromkeys(known))
         )
+
+
+def check_choices(chosen: Mapping[str, str], designs: list[Any]) -> None:
+    known: dict[str, list[str]] = {}
+    for design in designs:
+        names = known.setdefault(type(design).__name__, [REFERENCE])
+        names += [body.name for body in implementations_of(design) if body.name not in names]
+    for module, name in chosen.items():
+        if module not in known:
+            raise DesignError(f"the design has no module {module!r}", hint=suggest(module, known))
+        if name not in known[module]:
+            raise DesignError(
+                f"{module} has no implementation {name!r} for its parameters",
+                hint=suggest(name, known[module]),
+            )

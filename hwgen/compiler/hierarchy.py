@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from hwgen import foreign, passes
-from hwgen.compiler.choice import check_target, matching
+from hwgen.compiler.choice import candidates, check_choices, check_target
 from hwgen.compiler.externs import (
     blank,
     check_model,
@@ -17,20 +17,19 @@ from hwgen.compiler.externs import (
 )
 from hwgen.compiler.floats import expand_floats
 from hwgen.compiler.streaming import Streamed
-from hwgen.errors import DesignError, Location, suggest
+from hwgen.compiler.timing import Timing
+from hwgen.errors import DesignError, Location
 from hwgen.ir import Instance, Netlist, ops
 from hwgen.ir.collector import paused_collector
 from hwgen.ir.netlist import MAX_DEPTH
 from hwgen.lang.body import check_operations
 from hwgen.lang.elaborate import elaborate, interface
 from hwgen.lang.modules import (
-    REFERENCE,
     Implementation,
     choices,
     cycles,
     declaration,
     held,
-    implementations_of,
     released,
 )
 from hwgen.lang.ports import streams_of
@@ -87,9 +86,7 @@ class Compilation:
     _has_loops: bool = False
     _is_hardware: bool = False
     """Then even an extern's model, which may become Verilog, has no native floats."""
-    _clock: Clock | None = None
-    _unbalanced: dict[Netlist, Netlist] = field(default_factory=dict)
-    """With a clock, each module that may take its parent's stages, before it was balanced."""
+    _timing: Timing = field(default_factory=Timing)
 
     def reference(self) -> Netlist:
         return self._run(Request(self.top, timed=False))
@@ -97,19 +94,14 @@ class Compilation:
     def hardware(self) -> Netlist:
         self._is_hardware = True
         if self.clock_mhz is not None:
-            self._clock = Clock(self.target, self.clock_mhz)
-        netlist = self._run(Request(self.top, timed=True, apart=bool(self._clock)))
+            self._timing = Timing(Clock(self.target, self.clock_mhz))
+        netlist = self._run(Request(self.top, timed=True, apart=bool(self._timing.clock)))
         met = self.met()
         if self.target is not None:
             bodies = [body for design in met for body in declaration(design).implementations]
             check_target(self.target, [name for body in bodies for name in body.targets])
-        _check_choices(choices(self.top), met)
-        if self._clock:
-            with paused_collector():
-                if self.insist:
-                    self._clock.check(netlist)
-                netlist = self._clock.shorten_lines(netlist)
-        return netlist
+        check_choices(choices(self.top), met)
+        return self._timing.finish(netlist, self.insist)
 
     def met(self) -> list[Any]:
         """Every design that was compiled as hardware."""
@@ -148,7 +140,8 @@ class Compilation:
         design, timed, looped, _ = request
         declared = declaration(design)
         if declared.netlist:
-            return self._ready_made(self._imported(declared.netlist, request))
+            given = declared.netlist
+            return self._ready_made(self._timing.imported(given, request.apart) if timed else given)
         if declared.extern:
             return (yield from self._extern(design, timed))
         if isinstance(design, Streamed):
@@ -156,19 +149,11 @@ class Compilation:
         assert declared.reference
         if not timed:
             return (yield from self._body(request, declared.reference))
-        for candidate in self._candidates(design):
+        for candidate in candidates(design, self.target, choices(self.top)):
             netlist = yield from self._hardware(request, candidate)
             if not (looped and netlist.latency) or held(design):
                 return netlist
         return (yield from self._hardware(request, declared.reference))
-
-    def _candidates(self, design: Any) -> list[Implementation]:
-        """The implementations to try, in order, before the reference."""
-        name = held(design) or choices(self.top).get(type(design).__name__)
-        if name == REFERENCE:
-            return []
-        named = [body for body in implementations_of(design) if body.name == name]
-        return named + ([] if self.target is None else matching(design, self.target))
 
     def _hardware(self, request: Request, body: Implementation) -> Steps:
         """One implementation, within the latency that its module may have fixed."""
@@ -212,42 +197,15 @@ class Compilation:
         if key not in self._bodies:
             netlist = replace(netlist, nodes=tuple(nodes))
             by_hand = cycles(body.latency, design)
-            netlist = (
-                self._timed(netlist, request, latency, by_hand)
-                if timed
-                else _clocked(without_stages(netlist))
-            )
+            if not timed:
+                netlist = without_stages(netlist)
+            # Before any pass, so that a module's ports do not depend on the optimiser.
+            netlist = replace(netlist, clocked=netlist.needs_clock())
+            if timed:
+                netlist = self._timing.body(netlist, latency, by_hand, request.apart)
             self._bodies[key] = netlist
             self._sizes[netlist] = size, levels + 1
         return self._bodies[key]
-
-    def _timed(
-        self, netlist: Netlist, request: Request, fixed: int | None, by_hand: int
-    ) -> Netlist:
-        unbalanced = passes.optimise(_clocked(netlist), trees=True)
-        own = None if fixed is None else max(fixed - by_hand, 0)
-        netlist = passes.balance(unbalanced, own or 0)
-        if netlist is not unbalanced:
-            netlist = passes.prune(passes.fold(netlist))
-        is_loose = fixed is None and not by_hand
-        takes_stages = own is None or 0 < own == netlist.latency
-        if self._clock and takes_stages and (request.apart or not is_loose):
-            netlist = self._clock.pipeline(netlist, unbalanced, self._unbalanced.get, own)
-        latency = netlist.latency + by_hand
-        clocked = netlist.clocked or latency > 0
-        netlist = replace(netlist, latency=latency, by_hand=by_hand, clocked=clocked)
-        if self._clock and is_loose and not request.apart:
-            self._unbalanced[netlist] = unbalanced
-        return netlist
-
-    def _imported(self, netlist: Netlist, request: Request) -> Netlist:
-        """It takes stages only if hwgen writes its Verilog and it has no state."""
-        if not self._clock or not request.timed or netlist.clocked or netlist.extern:
-            return netlist
-        self._unbalanced |= {m: m for m in netlist.modules(models=False) if not m.extern}
-        if not request.apart:
-            return netlist
-        return self._clock.pipeline(netlist, netlist, self._unbalanced.get)
 
     def _ready_made(self, netlist: Netlist) -> Netlist:
         for module in netlist.modules():
@@ -257,8 +215,9 @@ class Compilation:
         return netlist
 
     def _streamed(self, design: Streamed, timed: bool) -> Steps:
+        apart = timed and bool(self._timing.clock)
         for looped in (False, True):
-            core = yield Request(design.design, timed, looped, timed and bool(self._clock)), None
+            core = yield Request(design.design, timed, looped, apart), None
             core = self._with_models(core)
             # Delays placed by hand must run on between transfers, and state must not: they can
             # be told apart only where the reference has no state.
@@ -307,34 +266,13 @@ class Compilation:
             model = blank(interface(design))
         if timed:
             model = passes.balance(passes.optimise(model), latency)
+        has_pins = bool(extern.clock or extern.reset or extern.reset_n)
         netlist = replace(
             model,
             name=declared.extern.name or model.name,
             extern=extern,
-            clocked=bool(extern.clock or extern.reset or extern.reset_n)
-            if timed
-            else model.clocked,
+            clocked=has_pins if timed else model.clocked,
         )
         netlist = importable(netlist, latency, timed)
         self._sizes[netlist] = size
         return self._bodies.setdefault((released(design), timed), netlist)
-
-
-def _clocked(netlist: Netlist) -> Netlist:
-    """Decided before any pass, so that a module's ports do not depend on the optimiser."""
-    return replace(netlist, clocked=netlist.needs_clock())
-
-
-def _check_choices(chosen: Mapping[str, str], designs: list[Any]) -> None:
-    known: dict[str, list[str]] = {}
-    for design in designs:
-        names = known.setdefault(type(design).__name__, [REFERENCE])
-        names += [body.name for body in implementations_of(design) if body.name not in names]
-    for module, name in chosen.items():
-        if module not in known:
-            raise DesignError(f"the design has no module {module!r}", hint=suggest(module, known))
-        if name not in known[module]:
-            raise DesignError(
-                f"{module} has no implementation {name!r} for its parameters",
-                hint=suggest(name, known[module]),
-            )

@@ -2,32 +2,15 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
-from itertools import accumulate
 
 from hwgen.ir import Node, ops
+from hwgen.passes.wiring import Fields
 
 _CHOICES = {ops.MUX, ops.SELECT}
 _BIT_FOR_BIT = {ops.WIRE, ops.SLICE, ops.CONCAT, ops.AND, ops.OR, ops.XOR, ops.NOT, *_CHOICES}
 _ZERO = Node(ops.CONST, 1, attr=0)
-
-
-class Fields:
-    """Finds the arguments of a CONCAT that hold some of its bits."""
-
-    def __init__(self, concat: Node) -> None:
-        self.args = concat.args[::-1]
-        self.starts = [0, *accumulate(concat.attr[::-1])]
-
-    def overlapping(self, low: int, width: int) -> Iterator[tuple[int, int, int]]:
-        """Lowest first: an argument, and the lowest bit and number of bits taken from it."""
-        for i in range(bisect_right(self.starts, low) - 1, len(self.args)):
-            start, end = max(self.starts[i], low), min(self.starts[i + 1], low + width)
-            if start >= low + width:
-                return
-            yield self.args[i], start - self.starts[i], end - start
 
 
 def untangle(original: Sequence[Node], looped: Collection[int]) -> tuple[Node, ...]:
