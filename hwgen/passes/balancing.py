@@ -13,6 +13,8 @@ from hwgen.passes.ordering import order
 
 TIMELESS = -1
 """The cycle of a constant, which is right in every cycle."""
+_PASSIVE = frozenset({ops.STAGE, ops.READ, ops.CALL, ops.RESULT})
+"""Like arithmetic, these are timeless where their arguments are."""
 
 
 def own_latency(node: Node) -> int:
@@ -47,9 +49,6 @@ def schedule(netlist: Netlist, earliest: Sequence[int] = ()) -> tuple[list[int],
     return starts, ends
 
 
-_PASSIVE = frozenset({ops.STAGE, ops.READ, ops.CALL, ops.RESULT})
-
-
 def balance(netlist: Netlist, latency: int = 0, earliest: Sequence[int] = ()) -> Netlist:
     """Adds the stages that bring each node's arguments, and all outputs, to one cycle.
 
@@ -60,6 +59,7 @@ def balance(netlist: Netlist, latency: int = 0, earliest: Sequence[int] = ()) ->
     starts, ends = schedule(netlist, earliest)
     nodes = list(netlist.nodes)
     delays: dict[int, list[int]] = {}
+    input_names = [port.name + field.path for port in netlist.inputs for field in port.fields]
 
     def at(index: int, cycle: int) -> int:
         if ends[index] in (TIMELESS, cycle):
@@ -74,7 +74,7 @@ def balance(netlist: Netlist, latency: int = 0, earliest: Sequence[int] = ()) ->
                 where=node.where or netlist.where,
             )
         is_reset = node.op is ops.RESET
-        name = "rst" if is_reset else _name_of(netlist, node)
+        name = "rst" if is_reset else input_names[node.attr] if node.op is ops.INPUT else node.name
         while len(chain) <= cycle - ends[index]:
             label = name and f"{name}_d{len(chain)}"
             args = (chain[-1],)
@@ -100,24 +100,13 @@ def balance(netlist: Netlist, latency: int = 0, earliest: Sequence[int] = ()) ->
     return order(replace(netlist, nodes=tuple(nodes), results=results, latency=latency))
 
 
-def _name_of(netlist: Netlist, node: Node) -> str | None:
-    if node.op is not ops.INPUT:
-        return node.name
-    position: int = node.attr
-    for port in netlist.inputs:
-        if position < len(port.fields):
-            break
-        position -= len(port.fields)
-    return port.name + port.fields[position].path
-
-
 def without_stages(netlist: Netlist) -> Netlist:
     """The same values with no latency."""
     if not any(node.op is ops.STAGE for node in netlist.nodes):
         return netlist
     schedule(netlist)  # a stage in a loop is a mistake even where it is not built
-    nodes: Sequence[Node] = [
+    nodes = (
         node._replace(op=ops.SLICE, attr=0) if node.op is ops.STAGE else node
         for node in netlist.nodes
-    ]
+    )
     return replace(netlist, nodes=tuple(nodes))

@@ -92,15 +92,15 @@ def loop_through(graph: Graph, start: int, component: Collection[int]) -> list[i
 
 def describe_path(nodes: Iterable[Node], most: int = 40) -> tuple[str, Location | None]:
     """A path as the user's lines, and the first of them."""
-    steps: list[tuple[Location | None, list[str]]] = []
+    steps: list[tuple[Location | None, dict[str, None]]] = []
     for node in nodes:
         if not steps or steps[-1][0] != node.where:
-            steps.append((node.where, []))
-        if node.name and node.name not in steps[-1][1]:
-            steps[-1][1].append(node.name)
+            steps.append((node.where, {}))
+        if node.name:
+            steps[-1][1][node.name] = None
     lines = [
         f"\n    {where or 'hwgen'}: {where.text if where else ''}"
-        + (f"  ({', '.join(names[:8])})" if names else "")
+        + (f"  ({', '.join(list(names)[:8])})" if names else "")
         for where, names in steps[:most]
     ]
     lines += [f"\n    and {len(steps) - most} more"] * (len(steps) > most)

@@ -21,12 +21,11 @@ def _add(b: Splitter, node: Node) -> int | None:
     width = min(node.width, max(b.nodes[arg].width for arg in node.args) + 2)
     longest = bisect_right(range(width + 2), b.budget, key=b.chip.delays.add) - 3
     has_chains = b.chip.family.lut_inputs and longest >= _SHORTEST_CHAIN
-    return _carry_stages(b, node, longest) if has_chains else _prefix_adder(b, node, width)
+    return _carry_stages(b, node, width, longest) if has_chains else _prefix_adder(b, node, width)
 
 
-def _carry_stages(b: Splitter, node: Node, longest: int) -> int:
+def _carry_stages(b: Splitter, node: Node, width: int, longest: int) -> int:
     """Shorter carry chains. Each takes the last one's carry or borrow below its lowest bit."""
-    width = min(node.width, max(b.nodes[arg].width for arg in node.args) + 2)
     step = -(-width // -(-width // longest))
     parts, carry = [], None
     for low in range(0, width, step):

@@ -71,7 +71,8 @@ def make_tasks(netlist: Netlist, chip: Chip, budget: int) -> Tasks:
         for index in group:
             task_of[index] = task
         latency = max([own_latency(nodes[index]) for index in group])
-        if len(group) == 1 and costs[group[0]][1:3] == (None, True):
+        cost = costs[group[0]]
+        if len(group) == 1 and cost.through and cost.launch is None:
             add(arcs[group[0]], 0, latency)
         else:
             add(*_contract(group, costs, arcs, launches, bool(latency)), latency)
