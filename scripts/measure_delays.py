@@ -5,9 +5,9 @@ python scripts/measure_delays.py fpga.ecp5 fpga.ice40 fpga.xc7 asic
 
 from __future__ import annotations
 
+import argparse
 import json
 import re
-import sys
 import tempfile
 from collections.abc import Callable
 from itertools import accumulate
@@ -18,6 +18,7 @@ from hwgen.synthesis import nextpnr, yosys
 from hwgen.targets import FAMILIES, Family
 from hwgen.targets.delays import GATE_LEVEL, REGISTER_LEVELS, TABLES
 from hwgen.tools import programs
+from hwgen.tools.files import write_atomically
 
 CLOCKS_A_RUN = 7
 """Each probe has a clock of its own, and so its own rate. An iCE40 has eight clock networks."""
@@ -194,8 +195,10 @@ def table(family: Family, source: str, periods: dict[str, int]) -> dict[str, obj
     return {"format": 1, "source": source, "delays": delays, "curves": curves, "linear": linear}
 
 
-def main(names: list[str]) -> None:
-    for name in names:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("families", nargs="+", choices=FAMILIES)
+    for name in parser.parse_args().families:
         family = FAMILIES[name]
         source = f"Yosys {programs.version('yosys')}"
         with tempfile.TemporaryDirectory() as folder:
@@ -207,8 +210,8 @@ def main(names: list[str]) -> None:
                 periods = unplaced_periods(Path(folder), family, probes(family))
         print(name, periods)
         text = json.dumps(table(family, source, periods), indent=2)
-        (TABLES / f"{name}.json").write_text(f"{text}\n")
+        write_atomically(TABLES / f"{name}.json", f"{text}\n".encode())
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(FAMILIES))
+    main()
