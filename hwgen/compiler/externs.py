@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -15,8 +15,6 @@ from hwgen.errors import DesignError, HwgenError, Location
 from hwgen.ir import Extern, Netlist, Node, ops, wrap
 from hwgen.lang.modules import declaration, parameters_of
 from hwgen.lang.scalar import ScalarSignal
-
-_RESET_ARGUMENT = {ops.REG: 2, ops.MEMORY: 0, ops.INSTANCE: 0}
 
 
 def describe_extern(design: Any, latency: int) -> Extern:
@@ -36,7 +34,7 @@ def describe_extern(design: Any, latency: int) -> Extern:
                 hint="a relative path starts at the file that declares the extern",
                 where=declared.where,
             )
-    given = extern.parameters(design) if extern.parameters else parameters_of(design)
+    given = _by_name(design, "parameters", extern.parameters or parameters_of)
     parameters = {key: v.item() if isinstance(v, np.generic) else v for key, v in given.items()}
     for key, value in parameters.items():
         if not isinstance(value, int | float | str):
@@ -45,7 +43,7 @@ def describe_extern(design: Any, latency: int) -> Extern:
                 hint="map the fields with @externmodule(parameters=lambda design: {...})",
                 where=declared.where,
             )
-    constants = extern.tied(design) if callable(extern.tied) else extern.tied
+    constants = _by_name(design, "tied", extern.tied)
     pins: dict[str, Any] = dict(extern.pins)
     return Extern(
         files=extern.files,
@@ -54,6 +52,18 @@ def describe_extern(design: Any, latency: int) -> Extern:
         modelled=declared.reference is not None,
         **pins,
     )
+
+
+def _by_name(design: Any, option: str, given: Any) -> Mapping[str, Any]:
+    """An option that is a mapping, or a function of the design that gives one."""
+    found = given(design) if callable(given) else given
+    if not isinstance(found, Mapping) or not all(isinstance(key, str) for key in found):
+        raise DesignError(
+            f"{option} of {type(design).__name__} must map names to values, but it is {found!r}",
+            hint=f'as in {option}=lambda design: {{"NAME": value}}',
+            where=declaration(design).where,
+        )
+    return found
 
 
 def _tied(pin: str, value: Any, where: Location | None) -> tuple[int, int]:
@@ -98,25 +108,24 @@ def _imported(block: Netlist, latency: int, timed: bool) -> Netlist:
     return replace(model, extern=replace(block.extern, modelled=True))
 
 
-def with_imported_models(
-    top: Netlist, instead: Callable[[Netlist], bool] = lambda block: False
-) -> Netlist:
+def with_imported_models(top: Netlist, instead: Callable[[Netlist], bool] | None = None) -> Netlist:
     """Externs with no model, or that `instead` picks, get their Verilog's if it can be read."""
+    return import_models(top, instead).get(top, top)
+
+
+def import_models(
+    top: Netlist, instead: Callable[[Netlist], bool] | None = None
+) -> dict[Netlist, Netlist]:
+    """What `with_imported_models` makes of each module that it changes."""
     new: dict[Netlist, Netlist] = {}
     for module in top.modules():
-        if any(node.attr.netlist in new for node in module.instances):
-            nodes = tuple(
-                node._replace(attr=replace(node.attr, netlist=new[node.attr.netlist]))
-                if node.op is ops.INSTANCE and node.attr.netlist in new
-                else node
-                for node in module.nodes
-            )
-            new[module] = replace(module, nodes=nodes)
+        if (relinked := module.relinked(new)) is not module:
+            new[module] = relinked
         extern = module.extern
-        if extern and extern.imported and (not extern.modelled or instead(module)):
+        if extern and extern.imported and (not extern.modelled or (instead and instead(module))):
             with suppress(HwgenError):
                 new[module] = extern.imported()
-    return new.get(top, top)
+    return new
 
 
 def check_model(model: Netlist, extern: Extern) -> Netlist:
@@ -131,6 +140,9 @@ def check_model(model: Netlist, extern: Extern) -> Netlist:
         return model
     nodes = [Node(ops.CONST, 1, attr=0)]
     for node in model.nodes:
-        args = [0 if i == _RESET_ARGUMENT.get(node.op) else a + 1 for i, a in enumerate(node.args)]
+        args = [arg + 1 for arg in node.args]
+        # A requirement is no part of the block, and is still off under the design's reset.
+        if node.op in ops.RESET_ARGUMENT and node.op is not ops.REQUIRE:
+            args[ops.RESET_ARGUMENT[node.op]] = 0
         nodes.append(node._replace(args=tuple(args)))
     return replace(model, nodes=tuple(nodes), results=tuple(r + 1 for r in model.results))

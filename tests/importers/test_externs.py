@@ -16,6 +16,7 @@ from hwgen import (
     UInt,
     build,
     check,
+    delay,
     externmodule,
     implementation,
     instance,
@@ -82,6 +83,33 @@ def test_it_can_be_checked_proved_and_streamed(write):
     assert check(streamed(design), vectors=500).implementations
 
 
+def test_delays_placed_by_hand_around_it_run_on_between_transfers(write):
+    text = "module Next(input [7:0] x, output [7:0] y); assign y = x + 1; endmodule"
+
+    @externmodule(verilog=write("next.v", text))
+    class Next:
+        x = Input(U8)
+        y = Output(U8)
+
+    @module
+    class Late:
+        x = Input(U8)
+        y = Output(U8)
+
+        @reference
+        def definition(self):
+            self.y.drive(U8.wrap(self.x + 1))
+
+        @implementation(latency=2)
+        def by_hand(self):
+            self.y.drive(delay(instance(Next(), x=self.x).y, 2))
+
+    model = Model(streamed(Late()), target="generic", engine="python")
+    data = [10, 0, 0, 20, 30] + [0] * 10
+    out = model(s_axis_tdata=data, s_axis_tvalid=[int(x > 0) for x in data], m_axis_tready=1)
+    assert out.m_axis_tdata[out.m_axis_tvalid == 1].tolist() == [11, 21, 31]
+
+
 @pytest.mark.parametrize("options", [{}, {"target": "generic"}, {"engine": "icarus"}], ids=str)
 def test_state_and_latency_together(write, options):
     file = write(
@@ -131,6 +159,17 @@ def test_a_build_does_not_need_yosys(write, tmp_path, monkeypatch):
 def test_a_declaration_that_its_verilog_contradicts(write, options, message):
     with pytest.raises(HwgenError, match=message):
         Model(dot(write, **options))
+
+
+@pytest.mark.parametrize("option", ["parameters", "tied"])
+@pytest.mark.parametrize("given", [["K"], lambda design: None, lambda design: {1: U8.const(2)}])
+def test_parameters_and_tied_pins_go_by_name(option, given):
+    @externmodule(**{option: given})
+    class Block:
+        y = Output(U8)
+
+    with pytest.raises(DesignError, match=f"{option} of Block must map names to values"):
+        Model(Block())
 
 
 def test_a_proof_goes_through_the_verilog_of_a_block_whose_model_is_c():
