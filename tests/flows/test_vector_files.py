@@ -8,6 +8,7 @@ import pytest
 from hwgen import (
     BF16,
     FP32,
+    FP64,
     Array,
     Enum,
     Fixed,
@@ -74,6 +75,7 @@ def run(tmp_path, content, design=None):
         '"B", "A"\n"-1", " 1000 "\n+5,016\n',
         "a,b\n0x3E8,0xFF\n0b1_0000,8'h05\n",
         "a,b\n1000.0,\N{MINUS SIGN}1\n# a remark\n16,5\n",
+        "# a,b\n1000,-1\n# rst\n16,5\n",
         "a,notes,b\n1000,first try,-1\n16,,5\n",
         "a,b,y\n1000,-1,0\n16,5,0\n",
     ],
@@ -92,6 +94,7 @@ def test_files_as_people_save_them(tmp_path, content):
         ("a,b\n1,0x100\n", "row 2, column b: .* cannot hold 0x100"),
         ("a,b\n1.5,2\n", "row 2, column a: .* cannot hold 1.5"),
         ("a,b\n1,two\n", "row 2, column b: 'two' is not a number"),
+        ("a,b\n1,2\n#N/A,2\n", "row 3, column a: '#N/A' is not a number"),
         ("a,b\n1\n", "row 2, column b is empty"),
         ("a,b\n1,2,3\n", "row 2, column 3: '3' has no heading"),
         ("a;b\n1.000;2\n", "(?s)row 2, column a.*thousands"),
@@ -119,6 +122,9 @@ def test_a_bad_file_gives_the_place_and_the_cause(tmp_path, content, message):
     [
         (Fixed(8, 4), "-1,5", "-1.5"),
         (Fixed(8, 4), "0xF8", "-0.5"),
+        (Fixed(90, 4), str(-(10**23)), str(-(10**23))),
+        (Fixed(64, 4), "-72057594037927950", "-72057594037927950"),
+        (FP64, "1e23", "1e+23"),
         (FP32, "-0", "-0.0"),
         (FP32, "-inf", "-inf"),
         (Enum(Mode), "on", "3"),
@@ -165,6 +171,13 @@ def test_every_bit_survives_a_file(tmp_path, type, suffix):
         values = [decode(port, bytes(row)) for lanes in rows for row in lanes]
         found = [[v % 2**f.width for v in column] for f, column in zip(port.fields, zip(*values))]
         assert found == list(patterns.values())
+
+
+def test_a_row_may_be_longer_than_any_cell(tmp_path):
+    names = [f"x[{i}]" for i in range(150)]
+    content = ",".join(names) + "\n" + ",".join(f"{i:01000}" for i in range(150))
+    (row,) = run(tmp_path, content, Copy(type=Array(UInt(8), 150)))
+    assert [row[f"y[{i}]"] for i in range(150)] == [str(i) for i in range(150)]
 
 
 def test_the_input_file_is_never_replaced(tmp_path):

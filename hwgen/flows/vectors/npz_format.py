@@ -13,16 +13,9 @@ import numpy as np
 
 from hwgen.errors import InputError
 from hwgen.flows.values import Bytes, from_bytes, to_bytes
-from hwgen.flows.vectors.columns import (
-    VERSION,
-    VERSION_NAME,
-    Names,
-    check_version,
-    columns_of,
-    merge,
-    parse,
-    split,
-)
+from hwgen.flows.vectors.cells import parse
+from hwgen.flows.vectors.columns import columns_of, merge, split
+from hwgen.flows.vectors.headings import VERSION, VERSION_NAME, Names, check_version
 from hwgen.lang import Type
 
 
