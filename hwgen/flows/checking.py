@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from numbers import Integral, Real
 from typing import Any
 
 from hwgen.compiler import compile_reference
@@ -92,28 +93,29 @@ def check(
     """
     if scheduler and not exhaustive:
         raise InputError("only an exhaustive check runs on a scheduler", where=here())
+    if not isinstance(seed, Integral):
+        raise InputError(f"seed must be an int, not {seed!r}", where=here())
+    if prove:
+        cycles = at_least(1, cycles, "cycles")
+        if not isinstance(timeout, Real) or not timeout >= 0:
+            raise InputError(f"timeout must be a number of seconds, not {timeout!r}", where=here())
     checker = Checker(design, vectors, seed, engine, progress)
-    counts, proofs, assumed = {}, {}, set()
     compiled = dict(variants(design))
-    for name, hardware in compiled.items():
-        counts[name] = (
-            checker.exhaust(name, hardware, scheduler)
-            if exhaustive
-            else checker.sample(name, hardware)
-        )
-        assumed |= {module.name for module in hardware.modules() if module.extern}
-    for done, (name, hardware) in enumerate(compiled.items() if prove else ()):
-        checker.progress(f"proving {name}", done, len(compiled))
-        limits = at_least(1, cycles, "cycles"), timeout
-        proofs[name] = proving.prove(
-            design, checker.reference, hardware, name, checker.engine, *limits
-        )
-    if not counts:
+    if not compiled:
         raise DesignError(
             f"nothing to compare: {design!r} has no implementation besides its reference",
             hint="add an @implementation; `hwgen test` compares the Verilog with the reference",
             where=declaration(design).where,
         )
+    compare = partial(checker.exhaust, scheduler=scheduler) if exhaustive else checker.sample
+    counts = {name: compare(name, hardware) for name, hardware in compiled.items()}
+    proofs = {}
+    for done, (name, hardware) in enumerate(compiled.items() if prove else ()):
+        checker.progress(f"proving {name}", done, len(compiled))
+        proofs[name] = proving.prove(
+            design, checker.reference, hardware, name, checker.engine, cycles, timeout
+        )
+    assumed = {m.name for hardware in compiled.values() for m in hardware.modules() if m.extern}
     return Checked(
         min(counts.values()),
         tuple(counts),

@@ -138,6 +138,12 @@ def test_state_cannot_be_counted_through():
         check(Total(), exhaustive=True)
 
 
+@pytest.mark.parametrize("option", [{"seed": None}, {"timeout": None}, {"cycles": 0}], ids=str)
+def test_a_bad_option_is_refused_before_anything_is_compared(option):
+    with pytest.raises(InputError, match=f"{next(iter(option))} must be"):
+        check(use(Add(), "wrong_at_77"), prove=True, **option)
+
+
 def test_stimuli_reach_corners_that_noise_would_not():
     with pytest.raises(Mismatch) as caught:
         check(use(Add(width=100), "wrong_at_corners"), vectors=20_000)
