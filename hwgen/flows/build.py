@@ -52,6 +52,7 @@ def build(
     """
     netlist = compile_design(design, target, clock_mhz)
     refuse_calls(netlist)
+    clock_mhz = clock_mhz and float(clock_mhz)  # JSON takes none of NumPy's numbers
     with paused_collector():
         verilog = emit(netlist, rewrite)
     top = verilog.top.name

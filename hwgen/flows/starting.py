@@ -23,6 +23,5 @@ def start_project(folder: Path) -> list[Path]:
             raise InputError(f"{path} is already there", hint="start in another folder")
     new = [path for path in files if not path.exists()]
     for path in new:
-        path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, files[path].read_bytes())
     return new

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from hwgen.errors import ToolError
@@ -19,15 +19,15 @@ def connected(address: str | None) -> Iterator[Any]:
         from distributed import Client, KilledWorker
     except ImportError:
         raise ToolError("a scheduler needs Dask", hint="install the extra hwgen[cluster]") from None
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-        client.wait_for_workers(1, timeout=30)
-    except (OSError, ValueError) as error:
-        raise ToolError(
-            f"no Dask scheduler with a worker answers at {address}: {error}",
-            hint="start `dask scheduler`, and `dask worker ADDRESS` on each machine",
-        ) from None
-    with client:
+    with ExitStack() as stack:
+        try:
+            client = stack.enter_context(Client(address, timeout=10, set_as_default=False))
+            client.wait_for_workers(1, timeout=30)
+        except (OSError, ValueError) as error:
+            raise ToolError(
+                f"no Dask scheduler with a worker answers at {address}: {error}",
+                hint="start `dask scheduler`, and `dask worker ADDRESS` on each machine",
+            ) from None
         try:
             yield client
         except KilledWorker as error:

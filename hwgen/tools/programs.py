@@ -54,7 +54,7 @@ class Found(NamedTuple):
 def prefix() -> Path:
     """The per-user folder that `hwgen tools install` fills. HWGEN_TOOLS overrides it."""
     data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
-    return Path(os.environ.get("HWGEN_TOOLS") or data / "hwgen" / "tools").absolute()
+    return Path(os.environ.get("HWGEN_TOOLS") or data / "hwgen" / "tools").expanduser().absolute()
 
 
 def _search_path() -> str:

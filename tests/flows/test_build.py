@@ -2,6 +2,7 @@ import errno
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from designs.poly import Poly
@@ -182,7 +183,7 @@ def test_ctrl_c_between_two_files_still_leaves_one_whole_build(tmp_path, monkeyp
 
 
 def test_a_clock_rate_gives_constraint_files(tmp_path):
-    built = build(Poly(), target="fpga.ecp5", clock_mhz=40, out=tmp_path)
+    built = build(Poly(), target="fpga.ecp5", clock_mhz=np.int64(40), out=tmp_path)
     assert manifest(built)["clock_mhz"] == 40
     assert "create_clock -name clk -period 25.000" in (tmp_path / "Poly.sdc").read_text()
     assert 'FREQUENCY PORT "clk" 40 MHZ;' in (tmp_path / "Poly.lpf").read_text()
