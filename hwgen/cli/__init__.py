@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 import os
-import pkgutil
 import sys
 import traceback
-from importlib import import_module
 
-from hwgen.cli import commands
 from hwgen.cli.app import app
 from hwgen.errors import HwgenError, Mismatch, Undecided, raised_at
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 0 when fine, 1 on a mismatch or a missed goal, 2 when it could not run."""
-    for command in pkgutil.iter_modules(commands.__path__):
-        import_module(f"{commands.__name__}.{command.name}")
     try:
         app(arguments, prog_name="hwgen")
     except Exception as error:

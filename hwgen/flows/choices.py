@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from hwgen.errors import InputError
-from hwgen.flows.loading import load_design, pairs
+from hwgen.flows.loading import load_design
 
 _FORMAT = 1
 
@@ -34,32 +34,11 @@ class Choices:
     def text(self) -> str:
         return json.dumps({"format": _FORMAT, **asdict(self)}, indent=2) + "\n"
 
-    def design(self, file: str) -> Any:
-        given = (
-            [f"{name}={text}" for name, text in m.items()] for m in (self.parameters, self.use)
-        )
-        return load_design(file, *given)
+    def design(self, spec: str, top: str | None) -> Any:
+        return load_design(spec, top, self.parameters, self.use)
 
 
-def settle(
-    path: Path | None,
-    target: str | None,
-    clock_mhz: float | None,
-    parameters: Iterable[str] | None,
-    uses: Iterable[str] | None,
-    usual_target: str = "generic",
-) -> Choices:
-    """A file's choices, if there is one, under those that the command line gives."""
-    stored = _read(path) if path else Choices(usual_target)
-    return Choices(
-        target or stored.target,
-        stored.clock_mhz if clock_mhz is None else clock_mhz,
-        {**stored.parameters, **pairs(parameters, "-p")},
-        {**stored.use, **pairs(uses, "--use")},
-    )
-
-
-def _read(path: Path) -> Choices:
+def read_choices(path: Path) -> Choices:
     hint = "`hwgen explore --goal` writes one"
     try:
         match json.loads(path.read_bytes()):
@@ -72,7 +51,14 @@ def _read(path: Path) -> Choices:
                 "parameters": dict(parameters),
                 "use": dict(use),
             }:
-                return Choices(target, clock, parameters, use)
+                return Choices(target, clock, _texts(parameters), _texts(use))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}", hint=hint) from None
     except ValueError as error:
         raise InputError(f"{path} is not JSON: {error}", hint=hint) from None
     raise InputError(f"{path} is not a file of choices", hint=hint)
+
+
+def _texts(values: Mapping[str, Any]) -> dict[str, str]:
+    """A file that was edited by hand may have 8 for "8"."""
+    return {name: str(value).strip() for name, value in values.items()}

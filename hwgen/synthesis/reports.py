@@ -62,6 +62,18 @@ class Report:
     def met(self) -> bool:
         return self.clock_mhz is None or self.fmax_mhz is None or self.fmax_mhz >= self.clock_mhz
 
+    @property
+    def counts(self) -> dict[str, int]:
+        """The resources that the target has, by their names in words."""
+        counts = {
+            "LUTs": self.luts,
+            "gates": self.gates,
+            "flip-flops": self.flip_flops,
+            "DSPs": self.dsps,
+            "block RAMs": self.rams,
+        }
+        return {name: count for name, count in counts.items() if count is not None}
+
     def as_json(self) -> dict[str, Any]:
         path = [
             {
@@ -116,7 +128,7 @@ def prepare(
     refuse_calls(netlist)
     with paused_collector():
         verilog = emit(netlist)
-    return Job(netlist, verilog, target, clock_mhz, placement)
+    return Job(netlist, verilog, target, clock_mhz and float(clock_mhz), placement)
 
 
 class Job(NamedTuple):

@@ -2,7 +2,8 @@ import json
 
 
 def test_build_lists_what_it_wrote(cli, tmp_path):
-    status, printed = cli("build", "designs/poly.py", "--target", "asic", "-o", tmp_path)
+    options = "--target", "asic", "--clock", 10, "-o", tmp_path
+    status, printed = cli("build", "designs/poly.py", *options)
     assert status == 0
     assert printed.splitlines()[0] == "Built Poly for asic, with a latency of 3:"
     assert set(printed.split()[9:]) == set(map(str, tmp_path.iterdir()))

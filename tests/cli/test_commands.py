@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import typer
 
+import hwgen.cli.commands
 from hwgen.cli.app import app
 
 
@@ -88,10 +89,10 @@ def test_version(cli):
     assert cli("--version") == (0, f"hwgen {version('hwgen')}\n")
 
 
-def test_every_command_and_option_has_help(cli):
-    cli("--help")
+def test_every_command_and_option_has_help():
     commands = typer.main.get_command(app).commands
-    assert len(commands) > 8
+    modules = Path(hwgen.cli.commands.__file__).parent.glob("[a-z]*.py")
+    assert set(commands) == {module.stem for module in modules}
     for name, command in commands.items():
         assert command.help, name
         assert [p.name for p in command.params if not getattr(p, "help", None)] == [], name

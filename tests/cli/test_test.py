@@ -126,3 +126,9 @@ def test_stored_vectors_are_replayed(cli):
     assert cli(*replay)[1].endswith("the stored file\nPASS: 2 vectors agree in icarus\n")
     Path("out.csv").write_text("x,y\n1,2\n255,511\n")
     assert cli(*replay)[0] == 1
+
+
+def test_an_earlier_waveform_is_not_given_as_this_runs(cli):
+    assert "waveform: " in cli("test", "mine.py", "--waves", *QUICK)[1]
+    status, printed = cli("test", "mine.py", "--waves", "--simulator", "icarsu")
+    assert (status, "waveform: " in printed) == (2, False)

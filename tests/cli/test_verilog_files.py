@@ -65,3 +65,40 @@ def test_every_command_takes_a_top(cli, command):
     rest = {"run": ["in.csv", "-o", "out.csv"], "export": ["--engine", "cpu"]}.get(command, [])
     status, said = cli(command, "core.v", *rest, "--top", "cor")
     assert (status, "did you mean 'core'" in said) == (2, True), said
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        b"+define+J=8'h10\nm.v\n",
+        b"\xef\xbb\xbf+define+J=16+\r\nm.v\r\n",
+        b"// caf\xe9's rtl/*.v\n+define+WAIT=#1+J=16 m.v # one */\n",
+        b'/* all of\nthem */ +define+J=16 "m.v"',
+    ],
+)
+def test_file_lists_as_people_write_them(cli, folder, listing):
+    (folder / "m.v").write_text("module m(input [7:0] a, output [7:0] y); assign y=a+`J; endmodule")
+    (folder / "all.f").write_bytes(listing)
+    assert cli("run", "all.f", "in.csv", "-o", "out.csv", "--engine", "python")[0] == 0
+    assert outputs(folder) == [17, 18]
+
+
+@pytest.mark.parametrize(
+    ("listing", "message"),
+    [
+        ("/*\n*/ core.v\ncor.v", "all.f:3: there is no file cor.v"),
+        ('"core.v', "all.f:1: no closing quotation"),
+        ("-y rtl", "all.f:1: -y is not an option"),
+        ("// none", "all.f lists no files"),
+    ],
+)
+def test_a_bad_file_list_gives_its_line(cli, folder, listing, message):
+    (folder / "all.f").write_text(listing)
+    status, said = cli("show", "all.f")
+    assert (status, message in said) == (2, True), said
+
+
+def test_a_negative_parameter_in_verilogs_spelling(cli, folder):
+    options = "--top", "half", "-p", "K=-8'sd3", "--engine", "python"
+    assert cli("run", "core.v", "in.csv", "-o", "out.csv", *options)[0] == 0
+    assert outputs(folder) == [(1 - 3) % 256, (2 - 3) % 256]

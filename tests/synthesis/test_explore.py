@@ -110,6 +110,19 @@ def test_a_goal_that_nothing_meets_exits_with_1(explore, tmp_path):
     assert not (tmp_path / "out/choices.json").exists()
 
 
+def test_an_earlier_runs_choices_are_kept_and_pointed_out(explore, tmp_path):
+    assert "earlier run" not in explore("--goal", "area")[1]
+    chosen = (tmp_path / "out/choices.json").read_text()
+    assert "choices.json is an earlier run's" in explore("--goal", "area@99999")[1]
+    assert (tmp_path / "out/choices.json").read_text() == chosen
+
+
+def test_a_sweep_runs_the_file_once(explore, tmp_path):
+    (tmp_path / "top.py").write_text(f"{DESIGN}print('the file ran')")
+    status, printed, _ = explore("--sweep", "times=2,3")
+    assert (status, printed.count("the file ran")) == (0, 1)
+
+
 def test_failures_lose_no_other_result_and_text_stays_text(explore, tmp_path):
     note = "</td><script>alert('x')</script> & \"*/"
     status, printed, found = explore("-p", f"note={note}")

@@ -1,1 +1,1 @@
-"""Each module here adds its commands to the application."""
+"""A module for each command."""

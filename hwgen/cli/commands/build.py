@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
 
-from hwgen.cli.app import Clock, File, Folder, Json, Parameters, Target, Top, Uses, app
-from hwgen.cli.options import ChoicesFile
+from hwgen.cli.designs import settle
+from hwgen.cli.options import ChoicesFile, Clock, File, Folder, Json, Parameters, Target, Top, Uses
 from hwgen.flows import build as flow
-from hwgen.flows.choices import settle
-from hwgen.flows.loading import with_top
 
 
-@app.command()
 def build(
     file: File,
     target: Target = None,
@@ -25,13 +23,13 @@ def build(
 ) -> None:
     """Write CIRCT IR, SystemVerilog, a file list and a manifest, by default to build/<Top>/<T>."""
     chosen = settle(choices, target, clock, parameters, uses)
-    design, target, clock = chosen.design(with_top(file, top)), chosen.target, chosen.clock_mhz
-    built = flow.build(design, target=target, out=out, clock_mhz=clock)
+    design = chosen.design(file, top)
+    built = flow.build(design, target=chosen.target, out=out, clock_mhz=chosen.clock_mhz)
+    manifest = (built.directory / flow.MANIFEST).read_text("utf-8")
     if as_json:
-        print((built.directory / flow.MANIFEST).read_text("utf-8"), end="")
+        print(manifest, end="")
         return
-    print(f"Built {built.top} for {target}, with a latency of {built.latency}:")
+    print(f"Built {built.top} for {chosen.target}, with a latency of {built.latency}:")
     folder = out or os.path.relpath(built.directory)
-    names = [f"{built.top}.mlir", *(path.name for path in built.files), f"{built.top}.f"]
-    for name in [*names, flow.MANIFEST]:
+    for name in [*json.loads(manifest)["written"], flow.MANIFEST]:
         print(f"  {os.path.join(folder, name)}")

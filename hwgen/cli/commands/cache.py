@@ -6,11 +6,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from hwgen.cli.app import app
 from hwgen.tools import cache as store
 
 
-@app.command()
 def cache(
     action: Annotated[Literal["show", "clear"], typer.Argument(help="What to do.")] = "show",
 ) -> None:

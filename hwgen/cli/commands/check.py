@@ -1,4 +1,4 @@
-"""`hwgen check`."""
+"""`hwgen check`: comparing implementations with the reference."""
 
 from __future__ import annotations
 
@@ -8,14 +8,12 @@ from typing import Annotated
 
 import typer
 
-from hwgen.cli.app import Engine, File, Json, Parameters, Seed, Top, Uses, app
-from hwgen.cli.options import Scheduler
+from hwgen.cli.designs import load
+from hwgen.cli.options import Engine, File, Json, Parameters, Scheduler, Seed, Top, Uses
 from hwgen.cli.progress import progress_bar
 from hwgen.flows import checking
-from hwgen.flows.loading import load_design, with_top
 
 
-@app.command()
 def check(
     file: File,
     exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Try every input.")] = False,
@@ -38,7 +36,7 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Compare every implementation with the reference."""
-    design = load_design(with_top(file, top), parameters, uses)
+    design = load(file, top, parameters, uses)
     with progress_bar() as progress:
         result = checking.check(
             design,
@@ -52,8 +50,5 @@ def check(
             engine=engine,
             progress=progress,
         )
-    print(
-        json.dumps({**dataclasses.asdict(result), "verdict": result.verdict}, indent=2)
-        if as_json
-        else result
-    )
+    facts = {**dataclasses.asdict(result), "verdict": result.verdict}
+    print(json.dumps(facts, indent=2) if as_json else result)

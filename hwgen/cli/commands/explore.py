@@ -1,4 +1,4 @@
-"""`hwgen explore`."""
+"""`hwgen explore`: the best trade-offs among the ways to build a design."""
 
 from __future__ import annotations
 
@@ -10,18 +10,29 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hwgen.cli.app import File, Folder, Json, Parameters, Top, Uses, Vectors, app
-from hwgen.cli.options import Chip, Part, Place, Scheduler
+from hwgen.cli.designs import USUAL_CHIP, pairs, settle
+from hwgen.cli.options import (
+    Chip,
+    File,
+    Folder,
+    Json,
+    Parameters,
+    Part,
+    Place,
+    Scheduler,
+    Top,
+    Uses,
+    Vectors,
+)
 from hwgen.cli.progress import progress_bar
 from hwgen.errors import InputError
-from hwgen.flows.choices import settle
-from hwgen.flows.loading import pairs, with_top
+from hwgen.flows.build import default_directory
+from hwgen.flows.loading import open_design
 
 if TYPE_CHECKING:
-    from hwgen.synthesis.explore.points import Exploration
+    from hwgen.synthesis.explore.results import Exploration
 
 
-@app.command()
 def explore(
     file: File,
     target: Chip = None,
@@ -52,8 +63,8 @@ def explore(
 
     with progress_bar() as progress:
         found = exploring.explore(
-            with_top(file, top),
-            settle(None, target, None, parameters, uses, "fpga.ecp5"),
+            open_design(file, top),
+            settle(None, target, None, parameters, uses, USUAL_CHIP),
             sweeps=pairs(sweep, "--sweep"),
             clocks=[_rate(text) for texts in clock or () for text in texts.split(",")],
             goal=Goal.parse(goal) if goal else None,
@@ -63,19 +74,17 @@ def explore(
             scheduler=scheduler,
             progress=progress,
         )
-    by_cause: dict[str, list[str]] = {}
-    for point in (point for point in found.points if point.cause):
-        by_cause.setdefault(str(point.cause), []).append(
-            f"{point.status}: {point.choices.describe()}"
-        )
-    for cause, names in by_cause.items():
+    for cause, points in found.failures().items():
+        names = (f"{point.status}: {point.choices.describe()}" for point in points)
         print(*names, textwrap.indent(cause, "  "), sep="\n", file=sys.stderr)
-    statuses = {point.status for point in found.points}
-    if statuses == {"failed"}:
+    folder = out or default_directory(found.top, f"{found.target}.explore")
+    if stale := exploring.stale_choices(found, folder):
+        print(f"warning: this run chose nothing; {stale} is an earlier run's", file=sys.stderr)
+    if not found.ran:
         raise typer.Exit(2)
-    written = exploring.save(found, out or Path("build", found.top, f"{found.target}.explore"))
+    written = exploring.save(found, folder)
     print(json.dumps(found.as_json(), indent=2) if as_json else _text(found, written))
-    raise typer.Exit(int("mismatch" in statuses or bool(found.goal and not found.best)))
+    raise typer.Exit(0 if found.passed else 1)
 
 
 def _rate(text: str) -> float:

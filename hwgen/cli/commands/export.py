@@ -6,11 +6,10 @@ from typing import Annotated
 
 import typer
 
-from hwgen.cli.app import Clock, File, Folder, Parameters, Top, Uses, app
-from hwgen.flows.loading import load_design, with_top
+from hwgen.cli.designs import load
+from hwgen.cli.options import Clock, File, Folder, Parameters, Top, Uses
 
 
-@app.command()
 def export(
     file: File,
     engine: Annotated[str, typer.Option(metavar="E", help="cpu or cuda.")] = "cpu",
@@ -26,13 +25,13 @@ def export(
     ] = None,
     top: Top = None,
     parameters: Parameters = None,
-    use: Uses = None,
+    uses: Uses = None,
 ) -> None:
     """Write the model as lib<Top>.so and <Top>.h, by default to build/<Top>/<E>."""
     from hwgen.flows import export as flow
 
     written = flow.export(
-        load_design(with_top(file, top), parameters, use),
+        load(file, top, parameters, uses),
         engine=engine,
         out=out,
         target=target,

@@ -1,4 +1,4 @@
-"""`hwgen init`."""
+"""`hwgen init`: starting a project."""
 
 from __future__ import annotations
 
@@ -7,11 +7,9 @@ from typing import Annotated
 
 import typer
 
-from hwgen.cli.app import app
 from hwgen.flows.starting import start_project
 
 
-@app.command()
 def init(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to start it.")] = Path(),
 ) -> None:

@@ -8,17 +8,25 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from hwgen.cli.app import Clock, File, Json, Parameters, Top, Uses, app
-from hwgen.cli.options import Chip, ChoicesFile, Part, Place
-from hwgen.flows.choices import settle
-from hwgen.flows.loading import with_top
+from hwgen.cli.designs import USUAL_CHIP, settle
+from hwgen.cli.options import (
+    Chip,
+    ChoicesFile,
+    Clock,
+    File,
+    Json,
+    Parameters,
+    Part,
+    Place,
+    Top,
+    Uses,
+)
 from hwgen.passes.pipelining import SlowPath
 
 if TYPE_CHECKING:
     from hwgen.synthesis import Report
 
 
-@app.command()
 def report(
     file: File,
     target: Chip = None,
@@ -34,10 +42,12 @@ def report(
     """Measure area with Yosys and the clock rate with nextpnr. Exits with 1 on a missed clock."""
     from hwgen import synthesis
 
-    chosen = settle(choices, target, clock, parameters, uses, "fpga.ecp5")
-    design, target, clock = chosen.design(with_top(file, top)), chosen.target, chosen.clock_mhz
+    chosen = settle(choices, target, clock, parameters, uses, USUAL_CHIP)
+    design = chosen.design(file, top)
     try:
-        found = synthesis.report(design, target=target, clock_mhz=clock, part=part, place=place)
+        found = synthesis.report(
+            design, target=chosen.target, clock_mhz=chosen.clock_mhz, part=part, place=place
+        )
     except SlowPath as missed:
         print(missed, file=sys.stderr)
         raise typer.Exit(1) from None
@@ -46,15 +56,8 @@ def report(
 
 
 def _text(found: Report) -> str:
-    counts = {
-        "LUTs": found.luts,
-        "gates": found.gates,
-        "flip-flops": found.flip_flops,
-        "DSPs": found.dsps,
-        "block RAMs": found.rams,
-    }
     lines = [f"{found.top} on {found.target}, with a latency of {found.latency}"]
-    lines += [f"  {name:<12}{count:>9,}" for name, count in counts.items() if count is not None]
+    lines += [f"  {name:<12}{count:>9,}" for name, count in found.counts.items()]
     if found.fmax_mhz is None:
         return "\n".join([*lines, "It has no clock rate, as no path runs between two registers."])
     how = f"an estimate {found.method}" if found.estimated else found.method

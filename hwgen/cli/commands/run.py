@@ -1,4 +1,4 @@
-"""`hwgen run`."""
+"""`hwgen run`: running a model on a file of vectors."""
 
 from __future__ import annotations
 
@@ -7,13 +7,12 @@ from typing import Annotated
 
 import typer
 
-from hwgen.cli.app import Clock, Engine, File, Parameters, Top, Uses, app
-from hwgen.flows.loading import load_design, with_top
+from hwgen.cli.designs import load
+from hwgen.cli.options import Clock, Engine, File, Parameters, Top, Uses
 from hwgen.flows.model import Model
 from hwgen.flows.vectors import run_file
 
 
-@app.command()
 def run(
     file: File,
     inputs: Annotated[Path, typer.Argument(metavar="INPUTS", help="A .csv or .npz file.")],
@@ -30,7 +29,7 @@ def run(
     uses: Uses = None,
 ) -> None:
     """Run the model on a file of vectors, and write the inputs with the outputs."""
-    design = load_design(with_top(file, top), parameters, uses)
+    design = load(file, top, parameters, uses)
     model = Model(design, target=target, engine=engine, clock_mhz=clock, raw=True)
     rows = run_file(model, inputs, out)
     print(f"ran {rows:,} vectors on {model.engine}, and wrote {out}")

@@ -1,16 +1,15 @@
-"""`hwgen show`."""
+"""`hwgen show`: a design at a glance."""
 
 from __future__ import annotations
 
 import json
 from typing import Any
 
-from hwgen.cli.app import Clock, File, Json, Parameters, Target, Top, Uses, app
-from hwgen.flows.loading import load_design, with_top
+from hwgen.cli.designs import load
+from hwgen.cli.options import Clock, File, Json, Parameters, Target, Top, Uses
 from hwgen.flows.outline import outline
 
 
-@app.command()
 def show(
     file: File,
     target: Target = None,
@@ -21,7 +20,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """List a design's parameters, ports, implementations, and hierarchy with latencies."""
-    found = outline(load_design(with_top(file, top), parameters, uses), target or "generic", clock)
+    found = outline(load(file, top, parameters, uses), target or "generic", clock)
     if as_json:
         print(json.dumps(found, indent=2))
         return

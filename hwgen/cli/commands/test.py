@@ -10,7 +10,9 @@ from typing import Annotated
 
 import typer
 
-from hwgen.cli.app import (
+from hwgen.cli.designs import settle
+from hwgen.cli.options import (
+    ChoicesFile,
     Clock,
     Engine,
     File,
@@ -21,19 +23,14 @@ from hwgen.cli.app import (
     Top,
     Uses,
     Vectors,
-    app,
 )
-from hwgen.cli.options import ChoicesFile
 from hwgen.cli.progress import progress_bar
 from hwgen.flows.build import default_directory
-from hwgen.flows.choices import settle
-from hwgen.flows.loading import with_top
 from hwgen.flows.vectors import read_expected
 from hwgen.lang.elaborate import interface
 from hwgen.testing.simulation import VECTORS, simulate
 
 
-@app.command()
 def test(
     file: File,
     target: Target = None,
@@ -57,24 +54,30 @@ def test(
 ) -> None:
     """Simulate the Verilog under cocotb, and compare it with the reference."""
     chosen = settle(choices, target, clock, parameters, uses)
-    design, target, clock = chosen.design(with_top(file, top)), chosen.target, chosen.clock_mhz
+    design = chosen.design(file, top)
     name = interface(design).name
-    vcd = default_directory(name, target) / f"{name}.vcd" if waves else None
+    vcd = default_directory(name, chosen.target) / f"{name}.vcd" if waves else None
+    earlier = _written_at(vcd)
     try:
         with progress_bar() as progress:
             progress(f"Building and simulating {name}", 0, 1)
             result = simulate(
                 design,
-                target=target,
+                target=chosen.target,
                 simulator=simulator,
                 engine=engine,
                 vectors=vectors,
                 seed=seed,
-                clock_mhz=clock,
+                clock_mhz=chosen.clock_mhz,
                 expected=read_expected(design, expected) if expected else None,
                 waves=vcd,
             )
     finally:
-        if vcd and vcd.exists():
+        if _written_at(vcd) != earlier:
             print(f"waveform: {vcd}", file=sys.stderr if as_json else sys.stdout)
     print(json.dumps(dataclasses.asdict(result), indent=2) if as_json else result)
+
+
+def _written_at(path: Path | None) -> int | None:
+    """Tells this run's waveform from one that an earlier run left."""
+    return path.stat().st_mtime_ns if path and path.exists() else None

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import sys
-from json import dumps
 from typing import Annotated, Literal
 
 import typer
 
-from hwgen.cli.app import Json, app
+from hwgen.cli.options import Json
 from hwgen.tools import programs
 
 
-@app.command()
 def tools(
     action: Annotated[Literal["show", "install"], typer.Argument(help="What to do.")] = "show",
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Show the simulators, Yosys and compilers that are found, or install those that are missing.
 
@@ -28,9 +27,9 @@ def tools(
             print(f"Installing {', '.join(missing)} into {programs.prefix()}", file=sys.stderr)
             install.install(progress=sys.stderr.isatty())
     found = {name: programs.locate(name) for name in programs.NEEDS}
-    if json:
+    if as_json:
         facts = {n: f and {"version": f.version, "path": str(f.path)} for n, f in found.items()}
-        print(dumps(facts, indent=2))
+        print(json.dumps(facts, indent=2))
         return
     for name, copy in found.items():
         wanted = f"missing   needs {programs.NEEDS[name].oldest} or newer"

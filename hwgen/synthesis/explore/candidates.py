@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, product
 from typing import Any
 
@@ -12,7 +12,7 @@ from hwgen.compiler.choice import matching
 from hwgen.compiler.hierarchy import Compilation
 from hwgen.errors import DesignError, InputError
 from hwgen.flows.choices import Choices
-from hwgen.flows.loading import with_choices
+from hwgen.flows.loading import Maker, with_choices
 from hwgen.lang.modules import REFERENCE, declaration, held
 
 MOST_CANDIDATES = 1000
@@ -24,7 +24,7 @@ def sweep_values(name: str, text: str) -> list[str]:
         match ast.parse(text, mode="eval").body:
             case ast.Tuple(elts=items) | ast.List(elts=items):
                 values = [ast.unparse(item) for item in items]
-            case ast.Call(func=ast.Name(id="range"), args=args):
+            case ast.Call(func=ast.Name(id="range"), args=args, keywords=[]):
                 values = list(map(str, range(*map(ast.literal_eval, args))[: MOST_CANDIDATES + 1]))
             case _:
                 values = [text]
@@ -39,17 +39,17 @@ def sweep_values(name: str, text: str) -> list[str]:
 
 
 def candidates(
-    load: Callable[[Mapping[str, str]], Any],
+    make: Maker,
     fixed: Choices,
     sweeps: Mapping[str, Sequence[str]],
     clocks: Sequence[float | None],
 ) -> list[tuple[Choices, Any]]:
-    """Each with its design. `load` makes a design from the texts of its parameters."""
+    """Each with its design."""
 
     def each() -> Iterator[tuple[Choices, Any]]:
         for values in product(*sweeps.values()):
             parameters = {**fixed.parameters, **dict(zip(sweeps, values))}
-            design = load(parameters)
+            design = make(parameters)
             for uses, clock in product(_uses(design, fixed), clocks):
                 yield Choices(fixed.target, clock, parameters, uses), with_choices(design, uses)
 

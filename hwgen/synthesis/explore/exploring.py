@@ -1,19 +1,19 @@
-"""A whole exploration of a design in a file, and the files that it leaves."""
+"""A whole exploration of a design, and the files that it leaves."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from hwgen.flows.checking import Progress
 from hwgen.flows.choices import Choices
-from hwgen.flows.loading import load_design
+from hwgen.flows.loading import Maker
 from hwgen.lang.elaborate import interface
 from hwgen.synthesis.explore.candidates import candidates, sweep_values
 from hwgen.synthesis.explore.page import page
-from hwgen.synthesis.explore.points import Exploration, Goal
+from hwgen.synthesis.explore.points import Goal
+from hwgen.synthesis.explore.results import Exploration
 from hwgen.synthesis.explore.running import measure_all
 from hwgen.tools import cluster
 from hwgen.tools.files import write_atomically
@@ -22,7 +22,7 @@ CHOICES, RESULTS, PAGE = "choices.json", "explore.json", "explore.html"
 
 
 def explore(
-    file: str,
+    make: Maker,
     fixed: Choices,
     *,
     sweeps: Mapping[str, str],
@@ -35,13 +35,9 @@ def explore(
     progress: Progress,
 ) -> Exploration:
     """Each candidate is tried with no clock, at each of `clocks`, and at the goal's."""
-
-    def load(parameters: Mapping[str, str]) -> Any:
-        return load_design(file, [f"{name}={text}" for name, text in parameters.items()])
-
     swept = {name: sweep_values(name, text) for name, text in sweeps.items()}
     rates = list(dict.fromkeys([None, *clocks, goal.mhz if goal else None]))
-    found = candidates(load, fixed, swept, rates)
+    found = candidates(make, fixed, swept, rates)
     with cluster.connected(scheduler) as client:
         points = measure_all(
             found, vectors=vectors, part=part, place=place, client=client, progress=progress
@@ -53,7 +49,11 @@ def save(found: Exploration, folder: Path) -> list[Path]:
     files = {PAGE: page(found), RESULTS: json.dumps(found.as_json(), indent=2) + "\n"}
     if found.best:
         files[CHOICES] = found.best.choices.text()
-    folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         write_atomically(folder / name, text.encode())
     return [folder / name for name in files]
+
+
+def stale_choices(found: Exploration, folder: Path) -> Path | None:
+    """An earlier run's choices, which `save` leaves alone because a build may rely on them."""
+    return folder / CHOICES if not found.best and (folder / CHOICES).exists() else None

@@ -6,7 +6,8 @@ import math
 from collections.abc import Callable, Iterator
 from html import escape
 
-from hwgen.synthesis.explore.points import BLOCK_AREA, Exploration, area
+from hwgen.synthesis.explore.points import BLOCK_AREA, area
+from hwgen.synthesis.explore.results import Exploration
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 860, 440, 70, 30, 20, 56
 _STYLE = """
@@ -67,7 +68,7 @@ def _axis(most: float, start: float, end: float) -> tuple[list[float], Callable[
 
 
 def _plot(found: Exploration, kinds: list[str]) -> Iterator[str]:
-    measured = [(point, point.report) for point, _ in found.ranked() if point.report]
+    measured = [(point, point.report) for point in found.ranked if point.report]
     spots: dict[tuple[int, float], list[int]] = {}
     for index, (_, report) in enumerate(measured):
         if report.fmax_mhz:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from hwgen.errors import InputError
 from hwgen.flows.choices import Choices
@@ -85,86 +85,3 @@ class Goal(NamedTuple):
             (p.report, p) for p in front(points) if p.report and rate(p.report) >= (self.mhz or 0)
         ]
         return min(fast, key=lambda pair: _MEASURES[self.measure](pair[0]))[1] if fast else None
-
-
-@dataclass(frozen=True)
-class Exploration:
-    top: str
-    target: str
-    points: Sequence[Point]
-    goal: Goal | None
-
-    @property
-    def best(self) -> Point | None:
-        return self.goal.best(self.points) if self.goal else None
-
-    @property
-    def estimated(self) -> bool:
-        return any(point.report.estimated for point in self.points if point.report)
-
-    @property
-    def notes(self) -> list[str]:
-        """What the measurements leave out."""
-        reports = (point.report for point in self.points if point.report)
-        return list(dict.fromkeys(f"Note: {note}." for report in reports for note in report.notes))
-
-    def ranked(self) -> list[tuple[Point, bool]]:
-        """Each point, and whether it is on the front. Those that are come first."""
-        leading = front(self.points)
-        return [(p, True) for p in leading] + [(p, False) for p in self.points if p not in leading]
-
-    def table(self) -> list[list[str]]:
-        """Headings, then a row for each of `ranked` that was measured."""
-        reports = [point.report for point in self.points if point.report]
-        counts = {
-            "LUTs": "luts",
-            "gates": "gates",
-            "flip-flops": "flip_flops",
-            "DSPs": "dsps",
-            "RAMs": "rams",
-        }
-        counts = {
-            title: key
-            for title, key in counts.items()
-            if any(getattr(r, key) is not None for r in reports)
-        }
-        rows = [
-            [
-                "front",
-                "choices",
-                "asked",
-                "MHz (estimate)" if self.estimated else "MHz",
-                "latency",
-                *counts,
-            ]
-        ]
-        for point, leads in self.ranked():
-            if report := point.report:
-                mark = "best" if point is self.best else "yes" * leads
-                rates = (f"{mhz:g}" if mhz else "-" for mhz in (report.clock_mhz, report.fmax_mhz))
-                sizes = (f"{getattr(report, key):,}" for key in counts.values())
-                rows.append([mark, point.choices.label, *rates, str(report.latency), *sizes])
-        return rows
-
-    def as_json(self) -> dict[str, Any]:
-        def described(point: Point) -> dict[str, Any]:
-            measured = (
-                {**point.report.as_json(), "area": area(point.report)} if point.report else {}
-            )
-            measured.pop("format", None)
-            return {
-                **asdict(point.choices),
-                "status": point.status,
-                "cause": point.cause,
-                **measured,
-            }
-
-        return {
-            "format": 1,
-            "top": self.top,
-            "target": self.target,
-            "goal": self.goal and self.goal._asdict(),
-            "best": self.best and described(self.best),
-            "front": [described(point) for point in front(self.points)],
-            "points": [described(point) for point in self.points],
-        }
