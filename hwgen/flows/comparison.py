@@ -57,7 +57,7 @@ class Vectors:
             raise nothing_compared(ports.module)
         wrong = np.zeros_like(self.compared)
         for expected, actual in zip(self.expected, outcome.outputs):
-            wrong |= (expected != actual).any(axis=-1)
+            wrong |= differing(expected, actual)
         wrong &= self.compared
         broken = {(f.cycle, f.lane): f for f in outcome.failures if self.compared[f.cycle, f.lane]}
         for place in broken:
@@ -89,6 +89,17 @@ class Vectors:
             hint=after_reset(self.reset, cycle, lane),
             where=failure.requirement.where if failure else None,
         )
+
+
+def differing(expected: Rows, actual: Rows) -> NDArray[np.bool_]:
+    """The cycles and lanes in which two ports' rows differ."""
+    unequal = expected != actual
+    if np.count_nonzero(unequal) > unequal.size // 8:
+        return np.asarray(unequal.any(axis=-1))
+    # NumPy reduces a short axis slowly, and in a run that passes hardly any byte differs.
+    rows = np.zeros(unequal.shape[:-1], np.bool_)
+    rows.flat[np.flatnonzero(unequal) // max(unequal.shape[-1], 1)] = True
+    return rows
 
 
 def after_reset(reset: Rows, cycle: int, lane: int) -> str | None:

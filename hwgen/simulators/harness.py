@@ -2,69 +2,94 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import struct
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from hwgen.ir import Field, Node, Port
+from hwgen.ir import Node, Port
 from hwgen.verilog import Verilog
 
 TOP = "hwgen_harness"
 OUTPUTS = "outputs.bin"
-"""For each cycle, the output ports' rows in 32-bit words, each followed by its X bits."""
+"""For each cycle, the output ports' rows in 32-bit words. Icarus follows each with its X bits."""
 FAILURES = "failures.txt"
 """A line for each failure: the check's number, the lane and the clock cycle."""
 _WIDEST_WRITE = 4096
 
-_TEMPLATE = """\
+_MODULE = """\
 `timescale 1ns/1ps
-module {top};
+module {top}{ports};
   integer lane /* verilator public_flat_rw */ = 0;
   integer requested /* verilator public_flat_rw */ = 0;
-  integer finished /* verilator public_flat_rw */ = 0;
-  integer inputs, outputs, failures;
-  reg [63:0] cycle = 0, cycles, skipped, done;
-  reg [{row}:0] row;
-  reg [{sampled}:0] sampled = 0;
+  bit [31:0] finished /* verilator public_flat_rd */;
   reg [{history}:0] resets = '1;
   reg clk = 0, rst = {wake};
 {declarations}
   {dut} dut({connections});
-  initial begin
-    if (rst) begin
-      #5 clk = 1;
-      #5 clk = 0;
-    end
-    forever begin
-      @(requested);
-      if (requested > finished) begin
-        inputs = $fopen($sformatf("inputs_%0d.bin", lane), "rb");
-        outputs = $fopen("{outputs}", "ab");
-        failures = $fopen("{failures}", "a");
-        if ($fread(cycles, inputs) + $fread(skipped, inputs) != 16) $fatal(1, "no inputs");
-        for (done = 0; done < cycles; done = done + 1) begin
-          if ($fread(row, inputs) != 0) begin
-{drive}
-          end
-          resets = {{resets, rst}};
-          #5;
-          if (done >= skipped) begin
-{sample}
-          end
-{checks}
-          clk = 1;
-          #5 clk = 0;
-          cycle = cycle + 1;
-        end
-        $fclose(inputs);
-        $fclose(outputs);
-        $fclose(failures);
-        $fflush();
-        finished = requested;
-      end
-    end
-  end
+{waking}
+{clocking}
 endmodule
 """
+_WAKING = """\
+  initial begin
+    #5 clk = 1;
+    #5 clk = 0;
+  end"""
+_VERILATOR_PORTS = """(
+  output [31:0] asked, asked_lane,
+  input [31:0] answered,
+  input tick,
+  input [{row}:0] row,
+  output reg [{sampled}:0] sampled
+)"""
+_VERILATOR_CLOCKING = """\
+  import "DPI-C" function void hwgen_failed(input int check);
+  assign asked = requested, asked_lane = lane;
+  always @* finished = answered;
+  always @(negedge tick) begin
+{drive}
+    clk = 0;
+  end
+  always @(posedge tick) begin
+{sample}
+{checks}
+    clk = 1;
+  end"""
+"""`stepper.h` has the loop and the files. Inputs that it set directly would be evaluated twice."""
+_ICARUS_CLOCKING = """\
+  integer inputs, outputs, failures;
+  reg [63:0] cycle = 0, cycles, skipped, sampled_from, stop;
+  reg [{row}:0] row;
+  reg [{sampled}:0] sampled = 0;
+  task hwgen_failed(input integer check);
+    $fwrite(failures, "%0d %0d %0d\\n", check, lane, cycle);
+  endtask
+  always @(requested) if (requested > finished) begin
+    inputs = $fopen($sformatf("inputs_%0d.bin", lane), "rb");
+    outputs = $fopen("outputs.bin", "ab");
+    failures = $fopen("failures.txt", "a");
+    if ($fscanf(inputs, "%u%u", cycles, skipped) != 2) $fatal(1, "no inputs");
+    sampled_from = cycle + skipped;
+    for (stop = cycle + cycles; cycle != stop; cycle = cycle + 1) begin
+      if ($fscanf(inputs, "%u", row) == 1) begin
+{drive}
+      end
+      clk = 0;
+      #5;
+      if (cycle >= sampled_from) begin
+{sample}
+{write}
+      end
+{checks}
+      clk = 1;
+      #5;
+    end
+    $fclose(inputs);
+    $fclose(outputs);
+    $fclose(failures);
+    $fflush();
+    finished = requested;
+  end"""
 
 
 class Check(NamedTuple):
@@ -97,30 +122,84 @@ def checks_of(verilog: Verilog) -> list[Check]:
 def header(cycles: int, skipped: int) -> bytes:
     """What starts a lane's input file: the cycles to run, and how many of them not to sample.
 
-    Its rows follow, highest byte first: the reset, then the ports. The last row is held.
+    Its rows follow in 32-bit words: a byte for the reset, then the ports. The last row is held.
     """
-    return cycles.to_bytes(8, "big") + skipped.to_bytes(8, "big")
+    return struct.pack("<QQ", cycles, skipped)
 
 
-def words(ports: Sequence[Port]) -> int:
-    return -(-sum(port.size for port in ports) // 4)
+def words(size: int) -> int:
+    """The length of a row of that many bytes."""
+    return max(-(-size // 4), 1)
 
 
-def _fields(ports: Sequence[Port], prefix: str) -> Iterator[tuple[str, Field, int]]:
-    """Each field that has bits, with its port's variable and its lowest bit in a row."""
-    low = 0
-    for number, port in enumerate(ports):
+class _Run(NamedTuple):
+    """Fields that lie side by side both in a port and in a row, and so move as one."""
+
+    lsb: int
+    width: int
+    low: int
+    """Where it starts in the row."""
+    padding: int
+    """The bits above it in the row, which extend its highest field."""
+    signed: bool
+
+
+def _runs(ports: Sequence[Port], low: int) -> Iterator[list[_Run]]:
+    """The runs of each port, in a row where the first starts at that bit."""
+    for port in ports:
+        runs: list[_Run] = []
         for field in port.fields:
-            if field.width:
-                yield f"{prefix}{number}", field, low
+            run = _Run(field.lsb, field.width, low, 8 * field.size - field.width, field.signed)
             low += 8 * field.size
+            if not field.width:
+                continue
+            last = runs[-1] if runs else None
+            if last and (last.lsb + last.width, last.low + last.width) == (run.lsb, run.low):
+                runs[-1] = run._replace(lsb=last.lsb, width=last.width + run.width, low=last.low)
+            else:
+                runs.append(run)
+        yield runs
 
 
-def _lines(indent: int, lines: Sequence[str]) -> str:
-    return "\n".join(" " * indent + line for line in lines)
+def _drive(ports: Sequence[Port]) -> Iterator[str]:
+    """Each port changes once, so that Icarus evaluates no logic on half a value."""
+    yield "rst = row[0];"
+    for number, runs in enumerate(_runs(ports, 8)):
+        if len(runs) == 1:
+            yield f"in{number} = row[{runs[0].low} +: {runs[0].width}];"
+        elif runs:
+            for run in runs:
+                yield f"next_in{number}[{run.lsb} +: {run.width}] = row[{run.low} +: {run.width}];"
+            yield f"in{number} = next_in{number};"
 
 
-def harness(verilog: Verilog, checks: Sequence[Check]) -> str:
+def _sample(ports: Sequence[Port]) -> Iterator[str]:
+    for number, runs in enumerate(_runs(ports, 0)):
+        for run in runs:
+            value = f"out{number}[{run.lsb} +: {run.width}]"
+            if run.signed and run.padding:
+                value = f"$signed({value})"
+            yield f"sampled[{run.low} +: {run.width + run.padding}] = {value};"
+
+
+def _write(bits: int) -> Iterator[str]:
+    for low in range(0, bits, _WIDEST_WRITE):
+        yield f'$fwrite(outputs, "%z", sampled[{low} +: {min(bits - low, _WIDEST_WRITE)}]);'
+
+
+def _test(checks: Sequence[Check]) -> Iterator[str]:
+    if not all(check.knows_reset for check in checks):
+        yield "resets = {resets, rst};"
+    for number, check in enumerate(checks):
+        running = "" if check.knows_reset else f" && !resets[{check.node.attr.latency}]"
+        yield f"if ({check.wire} === 1'b0{running}) hwgen_failed({number});"
+
+
+def _lines(lines: Iterable[str]) -> str:
+    return "\n".join(f"    {line}" for line in lines)
+
+
+def harness(verilog: Verilog, checks: Sequence[Check], simulator: str) -> str:
     top, netlist = verilog.top, verilog.top.netlist
     inputs = {f"in{n}": port for n, port in enumerate(netlist.inputs) if port.width}
     outputs = {f"out{n}": port for n, port in enumerate(netlist.outputs) if port.width}
@@ -128,49 +207,27 @@ def harness(verilog: Verilog, checks: Sequence[Check]) -> str:
     declarations += [f"wire [{p.width - 1}:0] {v};" for v, p in outputs.items()]
     connections = [".clk(clk)", ".rst(rst)"] if top.clocked else []
     connections += [f".{top.ports[p.name]}({v})" for v, p in (inputs | outputs).items()]
-
-    reset_bit = 8 * sum(port.size for port in netlist.inputs)
-    drive = [
-        f"next_{variable}[{f.lsb} +: {f.width}] = row[{low} +: {f.width}];"
-        for variable, f, low in _fields(netlist.inputs, "in")
-    ]
-    drive += [
-        f"rst = row[{reset_bit}];",
-        *(f"{variable} = next_{variable};" for variable in inputs),
-    ]
-
-    bits = 32 * words(netlist.outputs)
-    sample = [
-        f"sampled[{low} +: {8 * f.size}] = "
-        f"{'$signed' if f.signed else '$unsigned'}({variable}[{f.lsb} +: {f.width}]);"
-        for variable, f, low in _fields(netlist.outputs, "out")
-    ]
-    for low in range(0, bits, _WIDEST_WRITE):
-        sample.append(
-            f'$fwrite(outputs, "%z", sampled[{low} +: {min(bits - low, _WIDEST_WRITE)}]);'
-        )
-
-    tests = [
-        f"if ({check.wire} === 1'b0{'' if check.knows_reset else f' && !resets[{latency}]'}) "
-        f'$fwrite(failures, "{number} %0d %0d\\n", lane, cycle);'
-        for number, check in enumerate(checks)
-        for latency in [check.node.attr.latency]
-    ]
+    sampled = 32 * words(sum(port.size for port in netlist.outputs))
+    parts = {
+        "row": 32 * words(1 + sum(port.size for port in netlist.inputs)) - 1,
+        "sampled": sampled - 1,
+        "drive": _lines(_drive(netlist.inputs)),
+        "sample": _lines(_sample(netlist.outputs)),
+        "write": _lines(_write(sampled)),
+        "checks": _lines(_test(checks)),
+    }
+    icarus = simulator == "icarus"
     # An extern's own Verilog may have no power-up values, so one with a reset is reset first.
     externs = [module.netlist.extern for module in verilog.modules if module.netlist.extern]
     wake = any(extern.files and (extern.reset or extern.reset_n) for extern in externs)
-    return _TEMPLATE.format(
+    return _MODULE.format(
         top=TOP,
-        dut=top.name,
-        outputs=OUTPUTS,
-        failures=FAILURES,
-        wake=int(wake),
-        row=reset_bit + 7,
-        sampled=max(bits, 1) - 1,
+        ports="" if icarus else _VERILATOR_PORTS.format(**parts),
         history=max([check.node.attr.latency for check in checks], default=0),
-        declarations=_lines(2, declarations),
+        wake=int(wake),
+        declarations=_lines(declarations),
+        dut=top.name,
         connections=", ".join(connections),
-        drive=_lines(12, drive),
-        sample=_lines(12, sample),
-        checks=_lines(10, tests),
+        waking=_WAKING if wake else "",
+        clocking=(_ICARUS_CLOCKING if icarus else _VERILATOR_CLOCKING).format(**parts),
     )

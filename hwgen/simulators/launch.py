@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from hwgen.tools.files import write_atomically
 from hwgen.verilog import Verilog
 
 SIMULATORS = ("verilator", "icarus")
+_LOG = "log.txt"
 
 
 def prepare(verilog: Verilog, simulator: str) -> Sources:
@@ -65,7 +67,10 @@ class Launch:
 
     @property
     def log(self) -> str:
-        return (self.folder / "log.txt").read_text("utf-8", "replace")
+        return (self.folder / _LOG).read_text("utf-8", "replace")
+
+    def clear_log(self) -> None:
+        os.truncate(self.folder / _LOG, 0)
 
     @property
     def results(self) -> Path:
@@ -110,7 +115,7 @@ def launched(
         sources.write(folder)
         for file, text in files.items():
             (folder / file).write_bytes(text)
-        with (folder / "log.txt").open("ab") as log:
+        with (folder / _LOG).open("ab") as log:
             options = {"cwd": folder, "stdout": log, "stderr": log, **options}
             with programs.started(executable.command, what=what, env=env, **options) as process:
                 yield Launch(process, folder)

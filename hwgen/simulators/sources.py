@@ -27,6 +27,8 @@ class Sources:
     waves: bool = False
     optimise: bool = False
     """Whether the run is long enough to repay a slower build."""
+    stepped: bool = False
+    """Whether the top is the harness, which `stepper.h` clocks under Verilator."""
 
     @property
     def key(self) -> list[str | bytes]:

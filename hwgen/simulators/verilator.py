@@ -103,7 +103,8 @@ def _verilate(sources: Sources, folder: Path) -> list[Path]:
     """Translates the Verilog, and returns the files of C++."""
     sources.write(folder)
     args = ["--cc", "--vpi", "--timing", "--assert", "--no-decoration", "-Wno-fatal", "-Wno-lint"]
-    args += ["--prefix", "Vtop", "--Mdir", "obj_dir", "--timescale", TIMESCALE]
+    args += ["--prefix", "Vmodel" if sources.stepped else "Vtop"]
+    args += ["--Mdir", "obj_dir", "--timescale", TIMESCALE]
     args += ["--top-module", sources.top, *(f"-D{name}" for name in sources.defines)]
     args += ["--public-flat-rw"] * sources.public + ["--trace"] * sources.waves
     command = [str(programs.find("verilator")), *args, *sources.compiled]
@@ -124,6 +125,7 @@ def _units(files: list[Path]) -> dict[str, str]:
 
 def build(sources: Sources) -> Executable:
     runtime = _runtime()
+    stepper = Path(__file__).with_name("stepper.h").read_bytes() if sources.stepped else b""
 
     def make(folder: Path) -> None:
         what = "compiling Verilator's C++"
@@ -131,6 +133,8 @@ def build(sources: Sources) -> Executable:
             files, objects = _verilate(sources, Path(scratch)), Path(scratch, "obj_dir")
             main = config.share_dir / "lib" / "verilator" / "verilator.cpp"
             (objects / "main.cpp").write_bytes(main.read_bytes())
+            if stepper:
+                (objects / "Vtop.h").write_bytes(stepper)
             flags = ["-O1" if sources.optimise else "-O0"]
             flags += ["-include", str(_precompiled_header(flags)), f"-DVM_TRACE={sources.waves:d}"]
             link = [*_compile(_units(files), flags, objects, what), *map(str, sources.objects)]
@@ -139,7 +143,7 @@ def build(sources: Sources) -> Executable:
             command = [_compiler()[0], *link, "-o", str(folder / _PROGRAM)]
             programs.run(command, what=what, cwd=objects)
 
-    program = cache.entry("verilator", [*_toolchain(), *sources.key], make) / _PROGRAM
+    program = cache.entry("verilator", [*_toolchain(), stepper, *sources.key], make) / _PROGRAM
     libraries = [str(runtime), str(config.libs_dir), os.environ.get("LD_LIBRARY_PATH")]
     trace = ["--trace", "--trace-file", WAVES] * sources.waves
     return Executable([program, *trace], {"LD_LIBRARY_PATH": ":".join(filter(None, libraries))})

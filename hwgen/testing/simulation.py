@@ -12,7 +12,7 @@ import numpy as np
 from hwgen.compiler import compile_design, compile_reference
 from hwgen.compiler.hierarchy import Compilation
 from hwgen.errors import HwgenError, Mismatch
-from hwgen.flows.comparison import Vectors, random_plan, replay
+from hwgen.flows.comparison import Vectors, differing, random_plan, replay
 from hwgen.flows.miter import rows_lost_at_reset
 from hwgen.flows.traffic import Traffic
 from hwgen.ir import Netlist
@@ -153,7 +153,7 @@ def _wrong(vectors: Vectors, seen: Observation, late: int = 0) -> Any:
     rows = slice(late, late + len(vectors.compared))
     wrong = np.zeros_like(vectors.compared)
     for expected, actual, unknown in zip(vectors.expected, seen.outputs, seen.unknown):
-        wrong |= (expected != actual[rows]).any(axis=-1) | unknown[rows]
+        wrong |= differing(expected, actual[rows]) | unknown[rows]
     for failure in seen.failures:
         wrong[failure.cycle : failure.cycle + 1, failure.lane] = True
     return wrong & vectors.compared

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from itertools import accumulate
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ from hwgen import (
     passes,
 )
 from hwgen.engines.python import PythonProgram
-from hwgen.ir import Instance, Node, Requirement, ops
+from hwgen.ir import Field, Instance, Node, Port, Requirement, ops
 from hwgen.simulators import SimulatorProgram
 from hwgen.tools import cache
 from tests.simulators.processes import running_in, wait_until
@@ -105,6 +106,41 @@ def test_each_lane_has_an_externs_own_state_from_power_up_and_reset(simulator, t
     """
     out = Model(block(tmp_path, body, reset="rst"), engine=simulator)(x=[[1, 2]] * 4)
     assert out.y.T.tolist() == [[100, 100, 101, 103], [100, 100, 102, 106]]
+
+
+@pytest.mark.parametrize("simulator", SIMULATORS)
+def test_an_externs_delays_and_falling_edges_keep_their_times(simulator, tmp_path):
+    body = """
+    timeunit 1ns; timeprecision 1fs;
+    reg [7:0] ticks /* verilator public */ = 0;
+    reg [7:0] falls = 0;
+    initial begin #20.5; forever #2 ticks = ticks + 1; end
+    always @(negedge clk) if ($time > 20) falls <= falls + 1;
+    always @* y = x + ticks + 32 * falls;
+    """
+    model = Model(block(tmp_path, body), engine=simulator)
+    expected = [1 + (2 + 5 * cycle) + 32 * cycle for cycle in range(6)]
+    assert model(x=[[1, 1]] * 6).y.T.tolist() == [expected] * 2
+    stepped = model.start()
+    assert [stepped.step(2, x=1).y.item() for _ in range(3)] == expected[1::2]
+
+
+@pytest.mark.parametrize("simulator", SIMULATORS)
+def test_fields_with_and_without_padding_pass_through_the_harness(simulator):
+    shapes = [(8, 1), (16, 0), (0, 0), (5, 1), (32, 1), (64, 0), (70, 1), (3, 0), (8, 1), (8, 1)]
+    starts = [0, *accumulate(width for width, _ in shapes)]
+    rising = [Field(width, bool(signed), lsb) for (width, signed), lsb in zip(shapes, starts)]
+    falling = [f._replace(lsb=starts[-1] - f.lsb - f.width) for f in rising]
+    s = Sketch()
+    for number, (ours, theirs) in enumerate([(rising, falling), (falling, rising)]):
+        s.inputs.append(Port(f"x{number}", tuple(ours), aggregate=True))
+        s.outputs.append(Port(f"y{number}", tuple(theirs), aggregate=True))
+        for position, f in enumerate(ours, number * len(ours)):
+            node = Node(ops.INPUT, f.width, f.signed, (), position)
+            s.results.append(s.append(node) if f.width else s.const(0))
+    inputs, reset = stimuli(s.netlist(), 20, 3)
+    outputs = SimulatorProgram(s.netlist(), simulator).run(20, 3, inputs, reset).outputs
+    assert [rows.tolist() for rows in outputs] == [rows.tolist() for rows in inputs]
 
 
 def test_an_x_is_a_failure(tmp_path):
