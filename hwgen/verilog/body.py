@@ -6,10 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hwgen.verilog.names import Namespace
-from hwgen.verilog.text import mlir_string
-
-_WIDEST_CONSTANT = 4096
-"""In bits. The simulators' lexers limit a token's length."""
+from hwgen.verilog.text import WIDEST_LITERAL, mlir_string
 
 
 class Value(NamedTuple):
@@ -43,7 +40,7 @@ class Body:
         return ref
 
     def const(self, value: int, width: int) -> str:
-        if width > _WIDEST_CONSTANT:
+        if width > WIDEST_LITERAL:
             half = width // 2
             high = constant(value >> half, width - half)
             return self.concat([high, constant(value, half)]).ref

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from hwgen.errors import DesignError
 from hwgen.ir import Function, Netlist, Parameter, ops
@@ -29,32 +30,49 @@ def _size(parameters: Sequence[Parameter]) -> int:
     return sum(p.bits * p.elements for p in parameters)
 
 
+class _Variable(NamedTuple):
+    """One argument of an import, in pieces of Verilog."""
+
+    name: str
+    declaration: str
+    loop: str
+    """Over an array's elements."""
+    element: str
+    bits: str
+    """Where the element is in the vector of all inputs, or of all results."""
+
+
+def _variables(direction: str, parameters: Sequence[Parameter]) -> Iterator[_Variable]:
+    low = 0
+    for number, p in enumerate(parameters):
+        name, kind = f"{direction}_{number}", _TYPES[p.bits]
+        if p.length is None:
+            yield _Variable(name, f"{kind} {name}", "", name, f"[{low} +: {p.bits}]")
+        else:
+            loop = f"for (int i = 0; i < {p.length}; i++) "
+            bits = f"[{low} + {p.bits} * i +: {p.bits}]"
+            yield _Variable(name, f"{kind} {name}[{p.length}]", loop, f"{name}[i]", bits)
+        low += p.bits * p.elements
+
+
 def _declare(body: Body, function: Function) -> str:
     """The import, and a function from all its inputs in one vector to all its results in one."""
     from hwgen import foreign
 
     symbol = foreign.dpi_code(function).symbol
     name = body.names.invent(f"call_{function.name}")
-    formals, variables, statements = [], [], {"input": list[str](), "output": list[str]()}
-    for direction, parameters in (("input", function.inputs), ("output", function.outputs)):
-        low = 0
-        for number, p in enumerate(parameters):
-            variable = f"{direction}_{number}"
-            size = "" if p.length is None else f"[{p.length}]"
-            formals.append((variable, f"{direction} {_TYPES[p.bits]} {variable}{size}"))
-            variables.append(f"{_TYPES[p.bits]} {variable}{size};")
-            loop = f"for (int i = 0; i < {p.length}; i++) " if size else ""
-            element = f"{variable}[i]" if size else variable
-            bits = f"[{low}{f' + {p.bits} * i' if size else ''} +: {p.bits}]"
-            move = f"{element} = inputs{bits};" if direction == "input" else ""
-            statements[direction].append(loop + (move or f"{name}{bits} = {element};"))
-            low += p.bits * p.elements
-    call = f"{symbol}({', '.join(variable for variable, _ in formals)});"
-    inputs, outputs = max(_size(function.inputs), 1), _size(function.outputs)
+    inputs = list(_variables("input", function.inputs))
+    outputs = list(_variables("output", function.outputs))
+    formals = [f"input {v.declaration}" for v in inputs]
+    formals += [f"output {v.declaration}" for v in outputs]
+    input_top, output_top = max(_size(function.inputs), 1) - 1, _size(function.outputs) - 1
     lines = [
-        f'import "DPI-C" function void {symbol}({", ".join(formal for _, formal in formals)});',
-        f"function automatic [{outputs - 1}:0] {name}(input [{inputs - 1}:0] inputs);",
-        *(f"  {line}" for line in [*variables, *statements["input"], call, *statements["output"]]),
+        f'import "DPI-C" function void {symbol}({", ".join(formals)});',
+        f"function automatic [{output_top}:0] {name}(input [{input_top}:0] inputs);",
+        *(f"  {v.declaration};" for v in (*inputs, *outputs)),
+        *(f"  {v.loop}{v.element} = inputs{v.bits};" for v in inputs),
+        f"  {symbol}({', '.join(v.name for v in (*inputs, *outputs))});",
+        *(f"  {v.loop}{name}{v.bits} = {v.element};" for v in outputs),
         "endfunction",
     ]
     body.verbatim("\n".join(lines))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -36,14 +37,40 @@ def enclose(modules: str) -> str:
     return f'module attributes {{circt.loweringOptions = "{options}"}} {{\n\n{modules}\n}}\n'
 
 
+@contextmanager
+def context() -> Iterator[None]:
+    """A fresh MLIR context that knows CIRCT's dialects."""
+    from pycde import circt
+    from pycde.circt import ir
+
+    with ir.Context() as fresh, ir.Location.unknown():
+        circt.register_dialects(fresh)
+        fresh.enable_multithreading(False)
+        yield
+
+
+@contextmanager
+def errors_of(module: Any) -> Iterator[list[tuple[str, str]]]:
+    """Collects each error's message and location, as the exporters report them and do not raise."""
+    from pycde.circt import ir
+
+    errors: list[tuple[str, str]] = []
+
+    def note(diagnostic: Any) -> bool:
+        if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
+            errors.append((diagnostic.message, str(diagnostic.location)))
+        return True
+
+    with module.context.attach_diagnostic_handler(note):
+        yield errors
+
+
 def export(mlir: str, rewrite: Rewrite | None = None) -> tuple[str, dict[str, str]]:
     """The MLIR after any rewrite, and the SystemVerilog of each module, by file name."""
     from pycde import circt
     from pycde.circt import ir, passmanager
 
-    with ir.Context() as context, ir.Location.unknown():
-        circt.register_dialects(context)
-        context.enable_multithreading(False)
+    with context():
         try:
             module = ir.Module.parse(mlir)
             if rewrite:
@@ -53,16 +80,9 @@ def export(mlir: str, rewrite: Rewrite | None = None) -> tuple[str, dict[str, st
             passmanager.PassManager.parse(_PIPELINE).run(module.operation)
         except ir.MLIRError as error:
             raise ToolError(f"CIRCT refused the design: {error}") from None
-        complaints: list[str] = []
-
-        def note(diagnostic: Any) -> bool:
-            if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
-                complaints.append(diagnostic.message)
-            return True
-
-        with context.attach_diagnostic_handler(note), tempfile.TemporaryDirectory() as folder:
+        with errors_of(module) as errors, tempfile.TemporaryDirectory() as folder:
             circt.export_split_verilog(module, folder)
-            if complaints:
-                raise ToolError(f"CIRCT could not write the design: {complaints[0]}")
+            for message, _ in errors:
+                raise ToolError(f"CIRCT could not write the design: {message}")
             names = Path(folder, "filelist.f").read_text("utf-8").split()
             return mlir, {name: Path(folder, name).read_text("utf-8") for name in names}

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from hwgen.errors import DesignError, InputError, Location, here, suggest
+from hwgen.verilog.circt import context, errors_of
 
 Shape = int | tuple["Shape", int] | dict[str, "Shape"]
 """A port's type: a width, which is negative if signed; an element and a length; or fields."""
@@ -82,12 +83,9 @@ def generate(cls: Any) -> tuple[str, str]:
 
 
 def lower(text: str, top: str | None) -> Lowered:
-    from pycde import circt
     from pycde.circt import ir
 
-    with ir.Context() as context, ir.Location.unknown():
-        circt.register_dialects(context)
-        context.enable_multithreading(False)
+    with context():
         try:
             module = _edited(ir.Module.parse(text), _without_aliases)
             machines = {_name(op): _machine_ports(op) for op in _named(module, "fsm.machine")}
@@ -98,7 +96,8 @@ def lower(text: str, top: str | None) -> Lowered:
             module = _edited(module, _packed)
             _run(module, _STATE)
         except ir.MLIRError as error:
-            raise _refusal(error.error_diagnostics[0]) from None
+            first = error.error_diagnostics[0]
+            raise _refusal(first.message, str(first.location)) from None
         verilog = _for_yosys(_export(module))
         attributes = _top(module, name).attributes
         spelt = attributes["verilogName"].value if "verilogName" in attributes else name
@@ -113,9 +112,8 @@ def _run(module: Any, passes: dict[str, str]) -> None:
             PassManager.parse(f"builtin.module({pipeline})").run(module.operation)
 
 
-def _refusal(diagnostic: Any) -> DesignError:
-    where = place(str(diagnostic.location).removeprefix("loc("))
-    return DesignError(f"CIRCT refused it: {diagnostic.message}", where=where)
+def _refusal(message: str, location: str) -> DesignError:
+    return DesignError(f"CIRCT refused it: {message}", where=place(location.removeprefix("loc(")))
 
 
 def _export(module: Any) -> str:
@@ -129,17 +127,11 @@ def _export(module: Any) -> str:
         elif "output_file" in op.attributes:
             del op.attributes["output_file"]
     module.operation.attributes["circt.loweringOptions"] = ir.StringAttr.get(_OPTIONS)
-    verilog, refusals = io.StringIO(), []
-
-    def note(diagnostic: Any) -> bool:
-        if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
-            refusals.append(_refusal(diagnostic))
-        return True
-
-    with module.context.attach_diagnostic_handler(note):
+    verilog = io.StringIO()
+    with errors_of(module) as errors:
         circt.export_verilog(module, verilog)
-    if refusals:
-        raise refusals[0]
+    if errors:
+        raise _refusal(*errors[0])
     return verilog.getvalue()
 
 

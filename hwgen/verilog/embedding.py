@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from hwgen.errors import DesignError
 from hwgen.ir import Netlist, Port
+from hwgen.tools.files import write_atomically
 from hwgen.verilog.emission import emit
 from hwgen.verilog.modules import Module
 
@@ -29,6 +31,7 @@ def pycde_module(netlist: Netlist) -> type:
             setattr(ports, names[port.name], value.bitcast(type_of(port)))
 
     inputs, outputs = ([p for p in side if p.width] for side in (netlist.inputs, netlist.outputs))
+    _refuse_reserved(netlist, inputs, outputs)
     members = {"clk": pycde.Clock(), "rst": pycde.Reset()} if netlist.clocked else {}
     names = {p.name: p.name + "_" * (p.name in members) for p in (*inputs, *outputs)}
     members |= {names[port.name]: pycde.Input(type_of(port)) for port in inputs}
@@ -37,6 +40,18 @@ def pycde_module(netlist: Netlist) -> type:
     cls: Any = type(netlist.name + "_hwgen", (pycde.Module,), members)
     cls.latency = netlist.latency
     return cls  # type: ignore[no-any-return]
+
+
+def _refuse_reserved(netlist: Netlist, inputs: list[Port], outputs: list[Port]) -> None:
+    """Inputs are keyword arguments beside PyCDE's own, and outputs are attributes."""
+    for ports, reserved in (inputs, ("instance_name", "appid")), (outputs, ("latency",)):
+        for port in ports:
+            if port.name in reserved or port.name.startswith("_"):
+                raise DesignError(
+                    f"{netlist.name}.{port.name} has a name that this port cannot have in PyCDE",
+                    hint="rename it, or wrap the design in a module with other names",
+                    where=netlist.where,
+                )
 
 
 def _add_to(system: Any, netlist: Netlist) -> tuple[Module, Any]:
@@ -53,6 +68,5 @@ def _add_to(system: Any, netlist: Netlist) -> tuple[Module, Any]:
     )
     generated = {f"{module.name}.sv" for module in verilog.modules if not module.netlist.extern}
     for name in verilog.files.keys() - generated - set(verilog.simulation):
-        (system.hw_output_dir / name).parent.mkdir(parents=True, exist_ok=True)
-        (system.hw_output_dir / name).write_bytes(verilog.files[name])
+        write_atomically(system.hw_output_dir / name, verilog.files[name])
     return verilog.top, classes[verilog.top.symbol]

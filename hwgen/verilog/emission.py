@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from hwgen.errors import DesignError
+from hwgen.errors import DesignError, InputError, here
 from hwgen.ir import Builder, Extern, Instance, Netlist, Node, ops
 from hwgen.verilog import circt, externs
 from hwgen.verilog.lowering import lower
@@ -48,6 +48,10 @@ def emit(
     netlist: Netlist, rewrite: circt.Rewrite | None = None, taken: Iterable[str] = ()
 ) -> Verilog:
     """`rewrite` may edit the CIRCT module before it is lowered. No module gets a `taken` name."""
+    if rewrite is not None and not callable(rewrite):
+        raise InputError(
+            f"rewrite must be a function of the CIRCT module, not {rewrite!r}", where=here()
+        )
     top = _wrap(netlist) if netlist.extern else netlist
     supplied = SuppliedFiles(top)
     design = _Design(top, supplied.modules, taken)

@@ -36,7 +36,8 @@ _OF_CIRCT = """
     STOP_COND_ RANDOMIZE_GARBAGE_ASSIGN RANDOMIZE_INVALID_ASSIGN RANDOMIZE_MEM_INIT
     RANDOMIZE_REG_INIT SYNTHESIS VCS VERILATOR
 """
-KEYWORDS = frozenset(f"{_STANDARD} {_OF_ICARUS_AND_VERILATOR} {_OF_CIRCT}".split())
+_RESERVED = frozenset(_STANDARD.split())
+KEYWORDS = _RESERVED.union(_OF_ICARUS_AND_VERILATOR.split(), _OF_CIRCT.split())
 _LONGEST = 120  # a module's name is also a file's, and Verilator hashes longer ones
 
 
@@ -52,7 +53,7 @@ def spelling(name: str) -> str:
 
 def exact(name: str) -> str:
     """A name that another's Verilog declares, escaped where it is no plain identifier."""
-    plain = re.fullmatch(r"[A-Za-z_][\w$]*", name, re.ASCII) and name not in _STANDARD.split()
+    plain = re.fullmatch(r"[A-Za-z_][\w$]*", name, re.ASCII) and name not in _RESERVED
     return name if plain else f"\\{name} "
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hwgen.ir import Node
 from hwgen.verilog.body import Body, Value
-from hwgen.verilog.text import bit_vector, verilog_string
+from hwgen.verilog.text import WIDEST_LITERAL, bit_vector, verilog_string
 
 CLOCK, RESET = "%clk", "%rst"
 NO_REQUIRE = "HWGEN_NO_REQUIRE"
@@ -28,8 +28,12 @@ def register(
     """Defines `ref` as a register with the node's width and power-up value."""
     width = node.width
     kind = f"i{width}"
+    bits = node.attr & (1 << width) - 1
+    first = f"hw.constant {bits:#x} : {kind}"
+    if bits >> WIDEST_LITERAL:
+        first = f'sv.verbatim.expr "{bit_vector(bits, width)}" : () -> {kind}'
     power_up = body.op(
-        f"seq.initial() {{ %init.value = hw.constant {node.attr & (1 << width) - 1:#x} : {kind} "
+        f"seq.initial() {{ %init.value = {first} "
         f"seq.yield %init.value : {kind} }} : () -> !seq.immutable<{kind}>"
     )
     op, operands = "seq.compreg", f"{body.fit(value, width)}, {body.op(f'seq.to_clock {CLOCK}')}"

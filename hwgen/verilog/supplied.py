@@ -14,7 +14,9 @@ from hwgen.verilog.names import Namespace
 
 COMPILED = (".v", ".sv")
 """Other files, such as headers and memory images, are copied but not listed."""
-_MODULE = re.compile(rb"^\s*module\s+(\w+)", re.MULTILINE)
+_MODULE = re.compile(
+    rb"^[ \t]*(?:\(\*.*?\*\)[ \t]*)*module\s+(?:(?:automatic|static)\s+)?(\w+)", re.MULTILINE
+)
 _INCLUDE = re.compile(rb'`include\s+"([^"\n]+)"')
 
 

@@ -8,7 +8,7 @@ _DIRECTIVE = re.compile(
     r"\s*(verilator|synopsys|synthesis|pragma|cadence|ambit|altera|xilinx|vcs|lint|spyglass)",
     re.IGNORECASE,
 )
-_LONGEST_LITERAL = 4096
+WIDEST_LITERAL = 4096
 """In bits. The simulators' lexers limit a token's length."""
 
 
@@ -29,7 +29,7 @@ def verilog_string(text: str) -> str:
 
 def bit_vector(value: int, width: int) -> str:
     """The low bits of a number, as an unsigned Verilog constant."""
-    spans = [(low, min(width - low, _LONGEST_LITERAL)) for low in range(0, width, _LONGEST_LITERAL)]
+    spans = [(low, min(width - low, WIDEST_LITERAL)) for low in range(0, width, WIDEST_LITERAL)]
     parts = [f"{size}'h{value >> low & (1 << size) - 1:X}" for low, size in reversed(spans)]
     return parts[0] if len(parts) == 1 else "{" + ", ".join(parts) + "}"
 

@@ -226,3 +226,25 @@ def test_a_call_that_would_reach_synthesis_is_an_error_at_its_line(tmp_path):
         build(Calls(), out=tmp_path)
     assert error.value.where.text == "results = spread(self.v, self.k, self.f)"
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("start", ["(* keep *) module", "module automatic"])
+def test_a_generated_module_gives_way_to_one_in_an_externs_file(start, tmp_path):
+    (tmp_path / "outer.sv").write_text(
+        f"{start} Top(output [3:0] y); assign y = 9; endmodule\n"
+        "module Outer(output [3:0] y); Top inner(y); endmodule\n"
+    )
+
+    @externmodule(verilog=tmp_path / "outer.sv")
+    class Outer:
+        y = Output(UInt(4))
+
+    @module
+    class Top:
+        y = Output(UInt(5))
+
+        @reference
+        def definition(self):
+            self.y.drive(instance(Outer()).y + 1)
+
+    assert Model(Top(), target="generic", engine="icarus")(1).y.tolist() == [10]

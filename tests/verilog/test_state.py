@@ -44,6 +44,22 @@ def test_memories_and_registers_equal_python_ints_in_every_lane(simulator):
     compare(memories(), simulator)
 
 
+@pytest.mark.parametrize("simulator", ["verilator", "icarus"])
+def test_the_widest_register_has_its_power_up_value(simulator):
+    init = 2**65536 - 3
+
+    @module
+    class Wide:
+        x, y = Input(UInt(65536)), Output(UInt(65536))
+
+        @reference
+        def definition(self):
+            self.y.drive(delay(self.x, init=init))
+
+    out = Model(Wide(), target="generic", engine=simulator)(x=[init - 9, 5])
+    assert [init - y for y in out.y] == [0, 9]
+
+
 Pair = Struct(high=UInt(8), low=SInt(8))
 
 
