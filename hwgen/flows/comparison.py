@@ -117,6 +117,11 @@ def nothing_compared(module: str) -> InputError:
     )
 
 
+def reference_engine(engine: str, reference: Netlist) -> str:
+    """The engine that makes stimuli and answers them. A simulator only runs the hardware."""
+    return engines.resolve("auto" if engine in engines.SIMULATORS else engine, reference)
+
+
 def random_plan(vectors: int, seed: int, clocked: bool, lost: int = 0) -> Plan:
     """At least that many vectors. With state they are long runs, each with a reset midway."""
     if not clocked:
@@ -146,7 +151,7 @@ def replay(
     given_reset: Rows = NO_RESET,
 ) -> Vectors:
     """Some lanes of a plan, stored."""
-    engine = engines.resolve("auto" if engine in engines.SIMULATORS else engine, reference)
+    engine = reference_engine(engine, reference)
     program = engines.load(generator(design, reference, plan), engine)
     *ports, reset, flags = program.run(
         plan.cycles, len(lanes), given, given_reset, lanes.start

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -14,7 +14,7 @@ from hwgen import passes
 from hwgen.engines.program import Program
 from hwgen.errors import InputError, Mismatch
 from hwgen.flows import engines
-from hwgen.flows.comparison import NO_RESET, after_reset
+from hwgen.flows.comparison import NO_RESET, after_reset, reference_engine
 from hwgen.flows.miter import flag, place, with_verdict
 from hwgen.flows.stimuli import Plan, Source
 from hwgen.flows.values import from_bytes, plain
@@ -38,6 +38,14 @@ class Trace:
     reset: Rows
     holds: NDArray[np.bool_]
     """For each cycle and lane, whether all requirements have so far."""
+
+    def inputs_of(self, netlist: Netlist) -> list[Rows]:
+        return [self.rows[port.name] for port in netlist.inputs]
+
+    def with_outputs(self, netlist: Netlist, outputs: Sequence[Rows]) -> Trace:
+        """As another run of the netlist on the same inputs answered."""
+        rows = {port.name: data for port, data in zip(netlist.outputs, outputs)}
+        return replace(self, rows={**self.rows, **rows})
 
     def moved(self, stream: Port) -> NDArray[np.bool_]:
         """The cycles and lanes with a transfer, since the last reset and while all is well."""
@@ -63,20 +71,22 @@ class Traffic:
         self, design: Any, reference: Netlist, vectors: int, seed: int, engine: str
     ) -> None:
         self.design, self.name, self.seed = design, reference.name, seed
-        self.engine = engines.resolve("auto" if engine in engines.SIMULATORS else engine, reference)
+        self.engine = reference_engine(engine, reference)
         self.streams = streams_of(design)
         self.lanes = min(max(vectors // 256, 16), 32)
         self.items = min(max(-(-vectors // self.lanes), 16), 512)
         self.resets = False
         self.outgoing = [stream for stream in self.streams if not stream.is_input]
-        self.expected = self._settled(reference)
+        self.expected = self.settled(reference)
         # A design may take a whole block of input before it answers.
         while not self._count() and self.expected.holds[-1].any() and self.items < MOST_ITEMS:
             self.lanes, self.items = max(self.lanes // 4, 4), self.items * 8
-            self.expected = self._settled(reference)
+            self.expected = self.settled(reference)
         # A memory keeps what it was given before a reset, and how much that is depends on timing.
+        # So resets stay only if they leave the reference's own transfers as they were.
         self.resets = True
-        self.resets = not any(self._differences(self._settled(reference)))
+        if any(self._differences(self.settled(reference))):
+            self.resets = False
 
     def compare(
         self, hardware: Netlist, implementation: str, simulator: Program | None = None
@@ -85,17 +95,24 @@ class Traffic:
 
         A simulator is given the inputs that the hardware drew on the engine, cycle for cycle.
         """
-        trace = self._settled(hardware)
+        trace = self.settled(hardware)
         if simulator:
-            inputs = [trace.rows[port.name] for port in hardware.inputs]
+            inputs = trace.inputs_of(hardware)
             outcome = simulator.run(len(trace.reset), self.lanes, inputs, trace.reset)
-            outputs = {port.name: rows for port, rows in zip(hardware.outputs, outcome.outputs)}
-            trace = replace(trace, rows={**trace.rows, **outputs})
+            trace = trace.with_outputs(hardware, outcome.outputs)
+        return self.judge(trace, implementation)
+
+    def wrong_lane(self, trace: Trace) -> int | None:
+        """The lane that `judge` would report."""
+        return next((lane for _, lane, _ in self._differences(trace)), None)
+
+    def judge(self, trace: Trace, implementation: str) -> int:
+        """As `compare`, for a run that is made already."""
         for stream, lane, index in self._differences(trace):
             raise self._mismatch(trace, implementation, stream, lane, index)
         if not self._count():
             raise InputError(
-                f"nothing was compared: the reference of {hardware.name} gave no transfer "
+                f"nothing was compared: the reference of {self.name} gave no transfer "
                 "while its requirements held",
                 hint="test it with a bench of your own, through hwgen.testing",
             )
@@ -155,7 +172,7 @@ class Traffic:
             hint=after_reset(trace.reset, cycle, lane) or "the inputs are the last that it took",
         )
 
-    def _settled(self, netlist: Netlist) -> Trace:
+    def settled(self, netlist: Netlist) -> Trace:
         """Runs until nothing has moved for a while."""
         bench = self._bench(netlist)
         program = engines.load(bench, self.engine)

@@ -38,10 +38,10 @@ def run_bench(
 
     It raises if one fails, if none ran, or if the Verilog reports an error.
     """
+    name, folders = _locate(test_module)
     verilog = emit(compile_design(design, target, clock_mhz))
     sources = replace(prepare(verilog, simulator), public=True, waves=waves is not None)
     referee = Referee(design, verilog.top, engine)
-    name, folders = _locate(test_module)
     path = os.pathsep.join(os.path.abspath(folder) for folder in [*map(str, folders), *sys.path])
     ours, theirs = Pipe()
     environment = {"PYTHONPATH": path, CONNECTION: str(theirs.fileno())}
@@ -58,12 +58,20 @@ def run_bench(
 
 def _locate(module: str | os.PathLike[str] | ModuleType) -> tuple[str, list[Path]]:
     """The name that the simulator's Python can import, and the folders that it needs for that."""
+    if not isinstance(module, str | os.PathLike | ModuleType):
+        raise InputError(
+            f"test_module must be a module, its name or its file, not {module!r}",
+            hint="pass __name__ for the cocotb tests of the calling file",
+            where=here(),
+        )
     name = module.__name__ if isinstance(module, ModuleType) else os.fspath(module)
     loaded = module if isinstance(module, ModuleType) else sys.modules.get(name)
     file = name if name.endswith(".py") else getattr(loaded, "__file__", None)
     if file is None:
         caller = here()
         return name, [Path(caller.file).parent] if caller else []
+    if not Path(file).is_file():
+        raise InputError(f"there is no file of cocotb tests {file}", where=here())
     parts, folder = [Path(file).stem], Path(file).absolute().parent
     while (folder / "__init__.py").exists():
         parts, folder = [folder.name, *parts], folder.parent

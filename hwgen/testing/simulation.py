@@ -50,11 +50,14 @@ class Simulated:
         source = f"the {self.engine} engine, seed {self.seed}" if self.engine else "the stored file"
         lines = [
             f"{self.top} for {self.target}: {self.implementation}, latency {self.latency}",
-            *(f"extern {name}: simulated from its {how}" for name, how in self.externs.items()),
+            *(
+                f"extern {name}: simulated from its {'model' if how == 'model' else 'Verilog'}"
+                for name, how in self.externs.items()
+            ),
             f"reference: {source}",
             f"PASS: {self.vectors:,} vectors agree in {self.simulator}",
         ]
-        return "\n".join(lines).replace("from its verilog", "from its Verilog")
+        return "\n".join(lines)
 
 
 def simulate(
@@ -77,10 +80,8 @@ def simulate(
     used: str | None
     try:
         if streams_of(design) and expected is None:
-            program.waves = waves
             traffic = Traffic(design, compile_reference(design), vectors, seed, engine)
-            used = traffic.engine
-            count = traffic.compare(hardware, hardware.implementation, program)
+            count, used = _compare_streams(traffic, program, waves), traffic.engine
         else:
             stored = expected or _stimuli(design, hardware, vectors, seed, engine)
             count, used = _compare(stored, program, waves), stored.engine
@@ -129,6 +130,24 @@ def _compare(vectors: Vectors, program: SimulatorProgram, waves: Path | None = N
                 )
                 mismatch.hint = f"declare latency={real} in its @externmodule"
         raise
+
+
+def _compare_streams(traffic: Traffic, program: SimulatorProgram, waves: Path | None) -> int:
+    """The simulator gets the inputs that the hardware drew on the engine, cycle for cycle."""
+    hardware = program.netlist
+    drawn = traffic.settled(hardware)
+    cycles, inputs = len(drawn.reset), drawn.inputs_of(hardware)
+    seen = program.observe(cycles, traffic.lanes, inputs, drawn.reset)
+    trace = drawn.with_outputs(hardware, seen.outputs)
+    unknown = np.any(seen.unknown, axis=0) & (drawn.reset[..., 0] == 0)
+    if waves:
+        lane = np.argmax(unknown) % traffic.lanes if unknown.any() else traffic.wrong_lane(trace)
+        program.record(waves, cycles, int(lane or 0), inputs, drawn.reset)
+    if unknown.any():
+        expected = [drawn.rows[port.name] for port in hardware.outputs]
+        vectors = Vectors(traffic.design, inputs, drawn.reset, expected, unknown, traffic.seed)
+        return verdict(vectors, seen, hardware)
+    return traffic.judge(trace, hardware.implementation)
 
 
 def _in_one_lane(vectors: Vectors) -> Vectors:

@@ -30,6 +30,26 @@ class User:
     def definition(self):
         self.y.drive(instance(Inc(declared=3), x=self.x).y)
 
+@externmodule(verilog="inc.sv", parameters=lambda p: {"UNKNOWN": int(p.unknown)})
+class Pass:
+    unknown: bool
+    x, y = Input(U8), Output(U8)
+
+    @reference
+    def model(self):
+        self.y.drive(self.x)
+
+@module
+class Pipe:
+    unknown: bool = False
+    s, m = Input(Stream(U8)), Output(Stream(U8))
+
+    @reference
+    def definition(self):
+        self.m.data.drive(instance(Pass(unknown=self.unknown), x=self.s.data).y)
+        self.m.valid.drive(self.s.valid & delay(Bit.const(1)))
+        self.s.ready.drive(self.m.ready & delay(Bit.const(1)))
+
 @module
 class Double:
     x, y = Input(U8), Output(UInt(9))
@@ -51,6 +71,9 @@ INC = """
 module Inc #(parameter STEP = 1) (input clk, input [7:0] x, output reg [7:0] y);
   reg [7:0] middle;
   always @(posedge clk) begin middle <= STEP < 0 ? 'x : x + STEP; y <= middle; end
+endmodule
+module Pass #(parameter UNKNOWN = 0) (input [7:0] x, output [7:0] y);
+  assign y = x != 8'b10110101 ? x : UNKNOWN ? 'x : 0;
 endmodule
 """
 
@@ -112,6 +135,15 @@ def test_an_externs_verilog_is_checked_against_its_model(cli, arguments, status,
     actual, printed = cli("test", *arguments, *QUICK)
     assert actual == status
     assert says in printed
+
+
+@pytest.mark.parametrize(("unknown", "says"), [(False, "m_tdata=0"), (True, "m_tdata=X")])
+def test_streams_that_fail_exit_with_1_and_record_the_lane_that_did(cli, unknown, says):
+    options = "-p", f"unknown={unknown}", "--waves", "--simulator", "icarus", "--vectors", 1200
+    status, printed = cli("test", "mine.py:Pipe", *options)
+    assert status == 1
+    assert re.search(f"expected: .*m_tdata=181.*\n +actual: .*{says}", printed)
+    assert "b10110101 " in Path("build/Pipe/generic/Pipe.vcd").read_text()
 
 
 def test_an_unknown_simulator_exits_with_2(cli):

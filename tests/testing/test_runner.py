@@ -155,3 +155,12 @@ def test_no_false_pass(bench, body, error, says):
 def test_a_bench_outside_run_bench_says_so():
     with pytest.raises(InputError, match="only in a cocotb test that run_bench started"):
         Bench(None)
+
+
+@pytest.mark.parametrize(
+    ("tests", "says"),
+    [("absent/test_it.py", "no file of cocotb tests absent/test_it.py"), (len, "pass __name__")],
+)
+def test_what_is_no_module_of_tests_is_refused(tests, says):
+    with pytest.raises(InputError, match=says):
+        run_bench(Halve(), tests, simulator="icarus")
