@@ -57,7 +57,7 @@ class Vectors:
             raise nothing_compared(ports.module)
         wrong = np.zeros_like(self.compared)
         for expected, actual in zip(self.expected, outcome.outputs):
-            wrong |= (expected != actual).any(axis=-1)
+            wrong |= differing(expected, actual)
         wrong &= self.compared
         broken = {(f.cycle, f.lane): f for f in outcome.failures if self.compared[f.cycle, f.lane]}
         for place in broken:
@@ -91,6 +91,17 @@ class Vectors:
         )
 
 
+def differing(expected: Rows, actual: Rows) -> NDArray[np.bool_]:
+    """The cycles and lanes in which two ports' rows differ."""
+    unequal = expected != actual
+    if np.count_nonzero(unequal) > unequal.size // 8:
+        return np.asarray(unequal.any(axis=-1))
+    # NumPy reduces a short axis slowly, and in a run that passes hardly any byte differs.
+    rows = np.zeros(unequal.shape[:-1], np.bool_)
+    rows.flat[np.flatnonzero(unequal) // max(unequal.shape[-1], 1)] = True
+    return rows
+
+
 def after_reset(reset: Rows, cycle: int, lane: int) -> str | None:
     """A hint, where a difference follows a reset in mid-run."""
     resets = np.flatnonzero(reset[:cycle, min(lane, reset.shape[1] - 1), 0])
@@ -104,6 +115,11 @@ def nothing_compared(module: str) -> InputError:
         f"nothing was compared: no vector met the requirements of the reference of {module}",
         hint="try more vectors, or narrow the ports' types to the values that are allowed",
     )
+
+
+def reference_engine(engine: str, reference: Netlist) -> str:
+    """The engine that makes stimuli and answers them. A simulator only runs the hardware."""
+    return engines.resolve("auto" if engine in engines.SIMULATORS else engine, reference)
 
 
 def random_plan(vectors: int, seed: int, clocked: bool, lost: int = 0) -> Plan:
@@ -135,7 +151,7 @@ def replay(
     given_reset: Rows = NO_RESET,
 ) -> Vectors:
     """Some lanes of a plan, stored."""
-    engine = engines.resolve("auto" if engine in engines.SIMULATORS else engine, reference)
+    engine = reference_engine(engine, reference)
     program = engines.load(generator(design, reference, plan), engine)
     *ports, reset, flags = program.run(
         plan.cycles, len(lanes), given, given_reset, lanes.start

@@ -12,7 +12,7 @@ import numpy as np
 from hwgen.compiler import compile_design, compile_reference
 from hwgen.compiler.hierarchy import Compilation
 from hwgen.errors import HwgenError, Mismatch
-from hwgen.flows.comparison import Vectors, random_plan, replay
+from hwgen.flows.comparison import Vectors, differing, random_plan, replay
 from hwgen.flows.miter import rows_lost_at_reset
 from hwgen.flows.traffic import Traffic
 from hwgen.ir import Netlist
@@ -50,11 +50,14 @@ class Simulated:
         source = f"the {self.engine} engine, seed {self.seed}" if self.engine else "the stored file"
         lines = [
             f"{self.top} for {self.target}: {self.implementation}, latency {self.latency}",
-            *(f"extern {name}: simulated from its {how}" for name, how in self.externs.items()),
+            *(
+                f"extern {name}: simulated from its {'model' if how == 'model' else 'Verilog'}"
+                for name, how in self.externs.items()
+            ),
             f"reference: {source}",
             f"PASS: {self.vectors:,} vectors agree in {self.simulator}",
         ]
-        return "\n".join(lines).replace("from its verilog", "from its Verilog")
+        return "\n".join(lines)
 
 
 def simulate(
@@ -77,10 +80,8 @@ def simulate(
     used: str | None
     try:
         if streams_of(design) and expected is None:
-            program.waves = waves
             traffic = Traffic(design, compile_reference(design), vectors, seed, engine)
-            used = traffic.engine
-            count = traffic.compare(hardware, hardware.implementation, program)
+            count, used = _compare_streams(traffic, program, waves), traffic.engine
         else:
             stored = expected or _stimuli(design, hardware, vectors, seed, engine)
             count, used = _compare(stored, program, waves), stored.engine
@@ -131,6 +132,24 @@ def _compare(vectors: Vectors, program: SimulatorProgram, waves: Path | None = N
         raise
 
 
+def _compare_streams(traffic: Traffic, program: SimulatorProgram, waves: Path | None) -> int:
+    """The simulator gets the inputs that the hardware drew on the engine, cycle for cycle."""
+    hardware = program.netlist
+    drawn = traffic.settled(hardware)
+    cycles, inputs = len(drawn.reset), drawn.inputs_of(hardware)
+    seen = program.observe(cycles, traffic.lanes, inputs, drawn.reset)
+    trace = drawn.with_outputs(hardware, seen.outputs)
+    unknown = np.any(seen.unknown, axis=0) & (drawn.reset[..., 0] == 0)
+    if waves:
+        lane = np.argmax(unknown) % traffic.lanes if unknown.any() else traffic.wrong_lane(trace)
+        program.record(waves, cycles, int(lane or 0), inputs, drawn.reset)
+    if unknown.any():
+        expected = [drawn.rows[port.name] for port in hardware.outputs]
+        vectors = Vectors(traffic.design, inputs, drawn.reset, expected, unknown, traffic.seed)
+        return verdict(vectors, seen, hardware)
+    return traffic.judge(trace, hardware.implementation)
+
+
 def _in_one_lane(vectors: Vectors) -> Vectors:
     """With no state, the lanes can follow each other, and so all show in a waveform."""
     shape = vectors.compared.shape
@@ -153,7 +172,7 @@ def _wrong(vectors: Vectors, seen: Observation, late: int = 0) -> Any:
     rows = slice(late, late + len(vectors.compared))
     wrong = np.zeros_like(vectors.compared)
     for expected, actual, unknown in zip(vectors.expected, seen.outputs, seen.unknown):
-        wrong |= (expected != actual[rows]).any(axis=-1) | unknown[rows]
+        wrong |= differing(expected, actual[rows]) | unknown[rows]
     for failure in seen.failures:
         wrong[failure.cycle : failure.cycle + 1, failure.lane] = True
     return wrong & vectors.compared
