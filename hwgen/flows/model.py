@@ -16,6 +16,7 @@ from hwgen.errors import InputError, LaunchError, here, suggest
 from hwgen.flows import engines
 from hwgen.flows.values import Bytes, aligned, common_shape, from_bytes, to_bytes
 from hwgen.ir import Netlist
+from hwgen.ir.netlist import free_name
 from hwgen.ir.rows import Rows
 from hwgen.lang.integers import Bit
 from hwgen.lang.modules import choices, declaration, held
@@ -145,10 +146,7 @@ class Ports:
         self.raw = raw
         self.inputs: dict[str, Type] = {port.name: port.type for port in ports if port.is_input}
         self.outputs: dict[str, Type] = {p.name: p.type for p in ports if not p.is_input}
-        taken = {port.name for port in ports}
-        self.reset = next(
-            name for n in range(len(ports) + 1) if (name := "rst" + "_" * n) not in taken
-        )
+        self.reset = free_name("rst", {port.name for port in ports})
         self.names = [*self.inputs, self.reset]
 
     def encode(self, inputs: Mapping[str, Any]) -> dict[int, Bytes]:
@@ -176,9 +174,8 @@ class Ports:
                     f"{self.module} needs the input {name!r}", hint=f"pass {name}=...", where=here()
                 )
         encoded.setdefault(len(self.inputs), np.zeros(1, np.uint8))
-        shape = common_shape({self.names[i]: data.shape[:-1] for i, data in encoded.items()}) or (
-            1,
-        )
+        shapes = {self.names[position]: data.shape[:-1] for position, data in encoded.items()}
+        shape = common_shape(shapes) or (1,)
         if cycles is not None:
             if shape[0] not in (1, at_least(0, cycles, "cycles")):
                 raise InputError(

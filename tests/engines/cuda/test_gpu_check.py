@@ -5,7 +5,7 @@ import sys
 from benchmarks import designs, gpu
 from scripts import gpu_check
 
-ABSENT = """pycde cocotb cocotb_tools platformdirs rattler softfloatpy apytypes bitwuzla amaranth
+ABSENT = """pycde cocotb cocotb_tools rattler softfloatpy apytypes bitwuzla amaranth
     pythondata_cpu_picorv32"""
 """What a GPU host lacks."""
 
