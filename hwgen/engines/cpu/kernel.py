@@ -32,11 +32,12 @@ if TYPE_CHECKING:
 
 _MODULE_WORDS = 2000
 """Ctrl-C cannot stop LLVM, so it gets a part of a second's work at a time."""
-_SHORT_TILE = 64
+_TILES = (64, 128, 256, 512, 1024)
 _SLICED_TILE = 256
-_LARGEST_TILE = 1024
+_START, _MISS = 60, 1 / 40
+"""The cycles that it takes to start a segment, and to fetch a byte from the second cache."""
 _FIRST_CACHE = 24 << 10
-_SECOND_CACHE = 256 << 10
+_SECOND_CACHE = 192 << 10
 _LAST_CACHE = 4 << 20
 """How much of a small processor's caches a tile may take."""
 
@@ -90,10 +91,14 @@ class Kernel:
         trial = Layout(self.circuit, self._segments, self._row_sizes, GROUP)
         whole = (trial.state.size + trial.scratch.size) // GROUP
         sliced = sum(len(s.words) for s in self._segments if s.kind is Kind.SLICED)
-        least = _SLICED_TILE if 4 * sliced > len(self.circuit.words) else _SHORT_TILE
-        tile = _LARGEST_TILE
-        while tile > least and (whole - memories) * tile > _FIRST_CACHE:
-            tile //= 2
+        least = _SLICED_TILE if 4 * sliced > len(self.circuit.words) else _TILES[0]
+
+        def cycles(tile: int) -> float:
+            """What each lane loses."""
+            busy = whole - memories
+            return len(self._segments) * _START / tile + busy * _MISS * (busy * tile > _FIRST_CACHE)
+
+        tile = min((n for n in _TILES if n >= least), key=cycles)
         while tile > least and whole * tile > _SECOND_CACHE:
             tile //= 2
         while tile > GROUP and whole * tile > _LAST_CACHE:

@@ -20,7 +20,7 @@ _INSTRUCTION = 0.25
 _STORE, _LOAD = 0.2, 0.08
 _PACKING = 0.6
 """For a single bit that enters or leaves a loop."""
-_LOOP = 0.7
+_LOOP = 1.5
 _WINDOW = 70
 """How many instructions can wait for their operands, and so how far iterations overlap."""
 _STEP = 8
