@@ -13,10 +13,13 @@ from hwgen.engines.cpu import machine
 from hwgen.engines.cpu.abi import ENTRY, Job
 from hwgen.engines.cpu.accesses import Access, narrow_indices
 from hwgen.engines.cpu.frame import frame
+from hwgen.engines.cpu.halves import halve_words
 from hwgen.engines.cpu.layout import GROUP, Layout
 from hwgen.engines.cpu.linear import shuffle_networks
 from hwgen.engines.cpu.muxes import merge_selects
+from hwgen.engines.cpu.octets import transpose_bytes
 from hwgen.engines.cpu.ports import widen
+from hwgen.engines.cpu.prefetches import deal
 from hwgen.engines.cpu.printer import Context
 from hwgen.engines.cpu.schedule import Kind, Segment, packs_bits, schedule
 from hwgen.engines.cpu.segments import PARAMETERS, segment_function
@@ -83,7 +86,13 @@ class Kernel:
             circuit = shuffle_networks(shuffle_tables(circuit))
         # Slicing counts on the bits being packed, which too little logic would not be worth.
         sliced = slice_words(circuit)
-        return narrow_indices(sliced if sliced is not circuit and packs_bits(sliced) else circuit)
+        circuit = narrow_indices(
+            sliced if sliced is not circuit and packs_bits(sliced) else circuit
+        )
+        # Wider registers change the size of lanes in one instruction.
+        return (
+            transpose_bytes(halve_words(circuit)) if self.processor.vector_bits < 512 else circuit
+        )
 
     def _best_tile(self) -> int:
         """Longer loops cost less to start, so long as what they work on stays in the cache."""
@@ -129,13 +138,13 @@ class Kernel:
                 size = 0
             groups[-1][f"segment{number}"] = segment
             size += len(segment.words)
-        fetched: set[int] = set()
+        shares = iter(deal(self.circuit.words, self._segments, self._row_sizes, self._inputs))
         linkage = "internal" if len(groups) == 1 else "hidden"
         modules = []
         for group in groups:
             context, parts = self._support(group.values())
             parts += [
-                segment_function(f"{linkage} void @{n}", s, context, fetched)
+                segment_function(f"{linkage} void @{n}", s, context, next(shares))
                 for n, s in group.items()
             ]
             modules.append(parts)

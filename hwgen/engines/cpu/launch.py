@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import _thread
+import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,14 +15,15 @@ from hwgen.engines.cpu.abi import Job, PortRows
 from hwgen.engines.cpu.kernel import Kernel
 from hwgen.engines.cpu.layout import CACHE_LINE, GROUP
 from hwgen.engines.program import Failure
+from hwgen.ir import Node
 from hwgen.ir.rows import Rows
 
 _WORTH_STREAMING = 16 << 20
 """From this many bytes, outputs would leave the caches before anything read them."""
 # In seconds.
-_WORTH_A_THREAD = 300e-6
+_WORTH_A_THREAD = 150e-6
 _GRAIN = 100e-6
-_BRIEF = 0.02
+_BRIEF = 0.05
 _WORD = 1e-10
 """About how long a word of a circuit takes for each lane."""
 
@@ -54,40 +57,57 @@ def launch(
     work = (len(circuit.words) + 10) * cycles * max(job.tile_lanes, GROUP)
     each = _WORD * (work + kernel.state_size * (job.start == 0))
     job.grain = job.tile_lanes * max(min(int(_GRAIN / each), tiles // (8 * threads)), 1)
-    # Only a run shows how long a call takes.
-    seconds = kernel.pace * cycles * job.lanes if kernel.callees else each * tiles
+    # Only a run shows how long a call takes, and most circuits prove quicker than the guess.
+    rows = cycles * max(job.lanes, min(kernel.tile, GROUP))
+    seconds = min(kernel.pace * rows, math.inf if kernel.callees else each * tiles)
     threads = max(int(min(threads, tiles, seconds / _WORTH_A_THREAD)), 1)
-    size = kernel.workspace_size
-    spaces = arrays.empty((threads, size), "the design's working memory")
-    tallies = np.zeros((threads, 3 * len(circuit.requirements) + CACHE_LINE // 4), np.int64)
+    # Each thread has its working memory, then its tallies in lines of their own.
+    size, counts = kernel.workspace_size, 3 * len(circuit.requirements)
+    room = size + -(-8 * counts // CACHE_LINE) * CACHE_LINE
+    spaces = arrays.empty((threads, room), "the design's working memory")
+    spaces[:, size:], first = 0, arrays.address(spaces)
 
-    def run(k: int, _: object = ports) -> None:
-        # A thread holds the ports, since after Ctrl-C it may outlive this call by a cycle.
-        entry(
-            job, arrays.address(spaces) + k * size, arrays.address(tallies) + k * tallies.strides[0]
-        )
+    def run(k: int, _: object = (ports, spaces)) -> None:
+        # A thread holds its memory, since after Ctrl-C it may outlive this call by a cycle.
+        entry(job, first + k * room, first + k * room + size)
 
-    # Python handles Ctrl-C only between calls, so this thread takes no part in a long job.
-    own = int(seconds < _BRIEF)
-    others = [threading.Thread(target=run, args=(k,), daemon=True) for k in range(own, threads)]
     began = time.perf_counter()
     try:
-        for thread in others:
-            thread.start()
-        if own:
-            run(0)
-        for thread in others:
-            while thread.is_alive():
-                thread.join(_BRIEF)
-                if cancel and cancel.is_set():
-                    raise KeyboardInterrupt
+        # Python handles Ctrl-C only between calls, so this thread takes no part in a long job.
+        _run_together(run, threads, seconds < _BRIEF, cancel)
     except BaseException:
         job.cancelled = 1
         raise
-    kernel.pace = (time.perf_counter() - began) * threads / (cycles * job.lanes)
-    failures = []
-    for number, node in enumerate(circuit.requirements):
-        seen = [row for row in tallies[:, 3 * number : 3 * number + 3].tolist() if row[0]]
+    kernel.pace = (time.perf_counter() - began) * threads / rows
+    return _failures(circuit.requirements, spaces[:, size:]) if counts else []
+
+
+def _run_together(
+    run: Callable[[int], None], threads: int, taking_part: bool, cancel: threading.Event | None
+) -> None:
+    def finish(k: int, running: threading.Lock) -> None:
+        try:
+            run(k)
+        finally:
+            running.release()
+
+    locks = [threading.Lock() for _ in range(taking_part, threads)]
+    for k, running in enumerate(locks, taking_part):
+        running.acquire()
+        # `Thread.start` would wait for each, as long as a short job takes.
+        _thread.start_new_thread(finish, (k, running))
+    if taking_part:
+        run(0)
+    for running in locks:
+        while not running.acquire(timeout=_BRIEF):
+            if cancel and cancel.is_set():
+                raise KeyboardInterrupt
+
+
+def _failures(requirements: Sequence[Node], tallies: Rows) -> list[Failure]:
+    failures, numbers = [], tallies.view(np.int64)
+    for k, node in enumerate(requirements):
+        seen = [row for row in numbers[:, 3 * k : 3 * k + 3].tolist() if row[0]]
         if seen:
             cycle, lane = min((cycle, lane % 2**64) for _, cycle, lane in seen)
             failures.append(Failure(node, cycle, lane, sum(row[0] for row in seen)))

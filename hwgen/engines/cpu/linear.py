@@ -2,12 +2,7 @@
 
 Each bit that leaves such a network is the XOR of some bits that enter it, however the design wrote
 it. So a byte that leaves is an XOR of small tables, one for each four bits that enter. Costs are in
-the units of `slicing`. Beside the `shuffle` of `tables`, this gives a circuit two kinds of word:
-
-| op    | args       | attr     | meaning                          |
-|-------|------------|----------|----------------------------------|
-| byte  | 32 bits    | position | One of its bytes                 |
-| bytes | four bytes |          | All four in a word, lowest first |
+the units of `slicing`.
 """
 
 from __future__ import annotations
@@ -17,9 +12,10 @@ from functools import partial, reduce
 from itertools import count
 from operator import or_, xor
 
+from hwgen.engines.cpu import octets
 from hwgen.engines.cpu.slicing import BIT_IN, BIT_OUT, GATE
 from hwgen.engines.llvm.circuit import Circuit, pieces, rebuild
-from hwgen.engines.llvm.words import Word, Words, ones
+from hwgen.engines.llvm.words import CASTS, SHIFTS, Word, Words, ones
 
 Form = list[int]
 """For each bit of a word, the set of source bits whose XOR it is. Source bit 0 is a constant 1."""
@@ -28,15 +24,13 @@ _LOOKUP = 24
 _TRANSPOSING = 200
 """For 32 bits that enter or leave."""
 _MOST_SOURCE_BITS = 4096
-_SHIFTS = ("shl", "lshr", "ashr")
-_CASTS = ("zext", "sext", "trunc", "copy")
 
 
 def shuffle_networks(circuit: Circuit) -> Circuit:
     words = circuit.words
     able = {index for index, word in enumerate(words) if _may_be_linear(word, words)}
     chosen: dict[int, _Network] = {}
-    for piece in pieces(able, lambda index: [*words[index].args, *circuit.users[index]]):
+    for piece in pieces(able, circuit.neighbours):
         as_words = sum(_cost(words[index], words) for index in piece)
         if as_words > 4 * _TRANSPOSING and (network := _Network(circuit, piece)).gains(as_words):
             chosen |= dict.fromkeys(network.roots, network)
@@ -53,9 +47,9 @@ def shuffle_networks(circuit: Circuit) -> Circuit:
 
 
 def _may_be_linear(word: Word, words: Sequence[Word]) -> bool:
-    if word.op in ("and", "select", *_SHIFTS):
+    if word.op in ("and", "select", *SHIFTS):
         return all(words[arg].op == "const" for arg in word.args[1:])
-    return word.op in ("xor", "bit", "parity", *_CASTS) or (word.op == "or" and word.bits > 1)
+    return word.op in ("xor", "bit", "parity", *CASTS) or (word.op == "or" and word.bits > 1)
 
 
 def _cost(word: Word, words: Sequence[Word]) -> int:
@@ -79,7 +73,7 @@ def _form(word: Word, args: Sequence[Form]) -> Form | None:
         return [x[word.attr]]
     if op == "parity":
         return [reduce(xor, x)]
-    amount = sum(bit << k for k, bit in enumerate(args[1])) if op in _SHIFTS else 0
+    amount = sum(bit << k for k, bit in enumerate(args[1])) if op in SHIFTS else 0
     if op == "shl":
         return ([0] * amount + x)[:bits]
     return (x[amount:] + [x[-1] if op in ("sext", "ashr") else 0] * bits)[:bits]
@@ -152,16 +146,12 @@ class _Network:
         for columns, sources in self.matrices(root).items():
             halves = [b.resize(b.shift("lshr", made[index], low), 32) for index, low in sources]
             whole = reduce(partial(b.binary, "xor"), halves)
-            parts = [b.make("byte", 8, (whole,), k) for k in range(4)]
+            parts = octets.split(b, whole)
             for low, byte, items in _tables(columns):
                 nibble = b.immediate("and", b.shift("lshr", parts[low // 8], low % 8), 15)
                 totals[byte] = b.binary("xor", totals[byte], b.make("shuffle", 8, (nibble,), items))
-        bits = max(len(form), 32)
-        value = b.const(sum((bit & 1) << k for k, bit in enumerate(form)), bits)
-        for k in range(0, len(totals), 4):
-            joined = b.resize(b.make("bytes", 32, tuple(totals[k : k + 4])), bits)
-            value = b.binary("xor", value, b.shift("shl", joined, 8 * k))
-        return b.resize(value, len(form))
+        flipped = sum((bit & 1) << k for k, bit in enumerate(form))
+        return b.stored(b.resize(b.immediate("xor", octets.join(b, totals), flipped), len(form)))
 
 
 def _tables(columns: Sequence[int]) -> Iterator[tuple[int, int, tuple[int, ...]]]:

@@ -10,7 +10,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
+from hwgen.engines.cpu.octets import TRANSPOSED
 from hwgen.engines.llvm.circuit import Circuit
 from hwgen.engines.llvm.words import Word
 
@@ -21,11 +23,13 @@ _STORE, _LOAD = 0.2, 0.08
 _PACKING = 0.6
 """For a single bit that enters or leaves a loop."""
 _LOOP = 1.5
-_WINDOW = 70
+_REGISTERS = {0: 1, 1: 2, 8: 1, 16: 1, 32: 2, 64: 4}
+"""What a word of each size fills, in a loop of the usual length."""
+_WINDOW = 45
 """How many instructions can wait for their operands, and so how far iterations overlap."""
 _STEP = 8
 """A cut is tried at one place in each run of this many words."""
-_FEW_WORDS, _MOST_WORDS = 40, 160
+_FEW_WORDS, _MOST_WORDS = 40, 96
 """A few words wait mostly for memory, and one loop hides that best."""
 
 
@@ -35,25 +39,35 @@ def _cycles(busy: float, depth: int) -> float:
     return math.cbrt(busy**3 + waiting**3)
 
 
+class _Step(NamedTuple):
+    """What a word adds to a loop, in cycles."""
+
+    word: int
+    args: list[tuple[int, float]]
+    """Each with the price of loading it."""
+    latency: int
+    work: float
+    store: float
+    """It is needed unless the loop reaches `end`, the position of the word's last user."""
+    end: int
+
+
 def cut(circuit: Circuit, run: Sequence[int]) -> list[list[int]]:
     """The run's words, in the loops that are quickest together."""
     if len(run) <= _FEW_WORDS:
         return [list(run)]
-    words, positions = circuit.words, {index: k for k, index in enumerate(run)}
-    ends = [
-        max([positions.get(user, len(run)) for user in circuit.users[index]], default=k)
-        for k, index in enumerate(run)
-    ]
+    steps = list(_steps(circuit, run))
     changes = [0.0] * (len(run) + 2)
-    for k, index in enumerate(run):
-        changes[k + 1] += _passing(words[index], _STORE)
-        changes[ends[k] + 1] -= _passing(words[index], _STORE)
+    for k, step in enumerate(steps):
+        changes[k + 1] += step.store
+        changes[step.end + 1] -= step.store
     alive = list(accumulate(changes))
     starts = range(_STEP // 2, len(run) - _STEP, _STEP)
     places = [0, *(min(range(k, k + _STEP), key=alive.__getitem__) for k in starts), len(run)]
     best = dict.fromkeys(places, (math.inf, 0)) | {0: (0.0, 0)}
+    longest = len(run) if len(run) <= 2 * _MOST_WORDS else _MOST_WORDS
     for start in places[:-1]:
-        for stop, busy, depth in _growing(words, run, ends, start):
+        for stop, (busy, depth) in enumerate(_growing(steps, start, longest), start + 1):
             if stop in best:
                 best[stop] = min(best[stop], (best[start][0] + _cycles(busy, depth), start))
     loops, stop = [], len(run)
@@ -64,41 +78,41 @@ def cut(circuit: Circuit, run: Sequence[int]) -> list[list[int]]:
     return loops[::-1]
 
 
-def _registers(bits: int) -> float:
-    """What a word fills, in a loop of the usual length. A mask has no size of its own."""
-    return 2 if bits == 1 else max(bits / 16, 1)
+def _steps(circuit: Circuit, run: Sequence[int]) -> Iterator[_Step]:
+    def passing(bits: int, price: float) -> float:
+        return _REGISTERS[bits] * (_PACKING if bits == 1 else price)
+
+    words, positions = circuit.words, {index: k for k, index in enumerate(run)}
+    for k, index in enumerate(run):
+        op, bits, args, _ = words[index]
+        loads = [(arg, passing(words[arg].bits, _LOAD)) for arg in args if words[arg].op != "const"]
+        end = max([positions.get(user, len(run)) for user in circuit.users[index]], default=k)
+        work, store = _INSTRUCTION * _REGISTERS[bits], passing(bits, _STORE) if bits else 0
+        yield _Step(index, loads, _LATENCIES.get(op, 1), work, store, end)
 
 
-def _passing(word: Word, price: float) -> float:
-    return _registers(word.bits) * (_PACKING if word.bits == 1 else price) if word.bits else 0
-
-
-def _growing(
-    words: Sequence[Word], run: Sequence[int], ends: Sequence[int], start: int
-) -> Iterator[tuple[int, float, int]]:
-    """For each place where a loop could stop: that, the cycles of its work, and its depth."""
+def _growing(steps: Sequence[_Step], start: int, longest: int) -> Iterator[tuple[float, int]]:
+    """For a loop of one word, then two and so on: the cycles of its work, and its depth."""
     ready: dict[int, int] = {}
     saved: dict[int, float] = {}
-    """By position: the stores that a loop needs only if it stops before there."""
     busy, depth = _LOOP, 0
-    for k in range(start, min(start + _MOST_WORDS, len(run))):
-        word, begins = words[run[k]], 0
-        for arg in word.args:
+    for k, (index, args, latency, work, store, end) in enumerate(steps[start : start + longest]):
+        begins = 0
+        for arg, load in args:
             if arg not in ready:
                 ready[arg] = 0
-                busy += _passing(words[arg], _LOAD) * (words[arg].op != "const")
-            begins = max(begins, ready[arg])
-        ready[run[k]] = begins = begins + _LATENCIES.get(word.op, 1)
-        depth, store = max(depth, begins), _passing(word, _STORE)
-        saved[ends[k]] = saved.get(ends[k], 0) + store
-        busy += _INSTRUCTION * _registers(word.bits) + store - saved.get(k, 0)
-        yield k + 1, busy, depth
+                busy += load
+            elif ready[arg] > begins:
+                begins = ready[arg]
+        ready[index] = begins + latency
+        depth = max(depth, begins + latency)
+        saved[end] = saved.get(end, 0) + store
+        busy += work + store - saved.get(start + k, 0)
+        yield busy, depth
 
 
 def best_length(words: Sequence[Word], segment: Sequence[int], vector_bits: int) -> int:
     """How many lanes a loop should take at a time."""
-    if any(words[index].op in ("byte", "bytes") for index in segment):
-        return 32
     registers = 15 if vector_bits == 256 else 31
     last_use = {arg: index for index in segment for arg in words[index].args}
     sizes: dict[int, int] = {}
@@ -132,4 +146,5 @@ def best_length(words: Sequence[Word], segment: Sequence[int], vector_bits: int)
         # The small charge for length favours code that compiles sooner.
         return _cycles(instructions * _INSTRUCTION, max(ready.values())) / math.pow(lanes, 0.9)
 
-    return min((8, 16, 32) if single else (4, 8, 16, 32), key=cycles)
+    fewest = 16 if any(words[index].op in TRANSPOSED for index in segment) else 8 if single else 4
+    return min((lanes for lanes in (4, 8, 16, 32) if lanes >= fewest), key=cycles)

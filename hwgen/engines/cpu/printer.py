@@ -90,10 +90,12 @@ class Printer:
             return unit
         if word.op == "byte":
             if word.args not in self.blocks:
-                self.blocks[word.args] = transposes.split_bytes(self.f, operands[0], self.lanes)
+                self.blocks[word.args] = transposes.split_bytes(
+                    self.f, self.p.opaque(operands[0], 32), self.lanes
+                )
             return self.blocks[word.args][int(word.attr)]
         if word.op == "bytes":
-            return transposes.join_bytes(self.f, operands, self.lanes)
+            return self.p.opaque(transposes.join_bytes(self.f, operands, self.lanes), 32)
         if word.op == "shuffle":
             return print_shuffle(self.f, word, operands[0], self.lanes)
         if word.op == "load":

@@ -57,7 +57,7 @@ def schedule(
             if output.op == "output" and 8 * row_sizes[inputs + output.attr[0]] == word.bits:
                 kinds[user] = Kind.CALL
     if not scalar:
-        for index in _sliced(words, users):
+        for index in _sliced(circuit):
             kinds[index] = Kind.SLICED
     order = _order(words, kinds, users, _followers(words, users))
     segments = []
@@ -81,7 +81,7 @@ def schedule(
 
 def packs_bits(circuit: Circuit) -> bool:
     """Whether any of its segments would be sliced."""
-    return next(_sliced(circuit.words, circuit.users), None) is not None
+    return next(_sliced(circuit), None) is not None
 
 
 def _kind(word: Word, row_sizes: Sequence[int], scalar: bool) -> Kind | None:
@@ -95,8 +95,9 @@ def _kind(word: Word, row_sizes: Sequence[int], scalar: bool) -> Kind | None:
     return Kind.ACCESS if op in ACCESSES and not scalar else Kind.VECTOR
 
 
-def _sliced(words: Sequence[Word], users: list[list[int]]) -> Iterator[int]:
+def _sliced(circuit: Circuit) -> Iterator[int]:
     """The words of each connected piece of one-bit logic that is worth packing bits for."""
+    words, users = circuit.words, circuit.users
     gates = {
         index
         for index, word in enumerate(words)
@@ -104,7 +105,7 @@ def _sliced(words: Sequence[Word], users: list[list[int]]) -> Iterator[int]:
         and (word.args or word.op == "state")
         and all([words[arg].bits == 1 for arg in word.args])
     }
-    for piece in pieces(gates, lambda index: [*words[index].args, *users[index]]):
+    for piece in pieces(gates, circuit.neighbours):
         # Packing or unpacking a bit costs about two gates on masks, and leaving a segment one more.
         inside = set(piece)
         entering = {a for i in piece for a in words[i].args if words[a].op != "const"} - inside

@@ -10,26 +10,28 @@ from hwgen.engines.cpu.branches import ScalarPrinter
 from hwgen.engines.cpu.layout import CACHE_LINE, GROUP, LATER, STREAMED
 from hwgen.engines.cpu.loops import best_length
 from hwgen.engines.cpu.masks import MaskPrinter, SlicedPrinter
+from hwgen.engines.cpu.prefetches import Share
 from hwgen.engines.cpu.printer import READS, WRITES, Context, Printer
 from hwgen.engines.cpu.schedule import Kind, Segment
 from hwgen.engines.cpu.transposes import BLOCK
 from hwgen.engines.llvm.code import Code
 
-_MOST_PREFETCHES = 16
 _MEMORY_BOUND = 40
 """With more words than this for each byte of output, memory is not what a kernel waits for."""
 PARAMETERS = "ptr noalias %state, ptr noalias %scratch, i64 %count, i64 %lane"
 """`count` lanes are in use, numbered from `lane`."""
 
 
-def segment_function(heading: str, segment: Segment, context: Context, fetched: set[int]) -> str:
-    """`heading` ends in its name. `fetched` gathers the ports that are already prefetched."""
+def segment_function(
+    heading: str, segment: Segment, context: Context, shares: Mapping[int, Share]
+) -> str:
+    """`heading` ends in its name. `shares` is what it prefetches of each port."""
     f = Code(f"{heading}({PARAMETERS}) #0")
     words, tile = context.circuit.words, context.layout.tile
     used = [words[i] for index in segment.words for i in (index, *words[index].args)]
     numbers = {context.port(word) for word in used if word.op in READS + WRITES}
-    cursors = {port: f.at("%scratch", context.layout.cursors[port]) for port in sorted(numbers)}
-    rows = {port: f.load(cursor, "ptr") for port, cursor in cursors.items()}
+    cursors = context.layout.cursors
+    rows = {port: f.load(f.at("%scratch", cursors[port]), "ptr") for port in sorted(numbers)}
     if segment.kind is Kind.CALL:
         Printer(f, context, rows, 1, 0).call(segment.words)
     elif segment.kind is Kind.ACCESS:
@@ -42,11 +44,9 @@ def segment_function(heading: str, segment: Segment, context: Context, fetched: 
             SlicedPrinter(f, context, rows, lanes, first).run(segment.words)
     else:
         lanes = best_length(words, segment.words, context.vector_bits)
-        later = {p: f.load(f.at(cursors[p], LATER), "ptr") for p in sorted(numbers - fetched)}
-        fetched |= numbers
-        loop = partial(_vector_loop, f, context, segment.words, lanes, rows, later)
+        loop = partial(_vector_loop, f, context, segment.words, lanes, rows, shares)
         if streamed := _streamable(context, segment.words, lanes):
-            flags = [f.load(f.at(cursors[port], STREAMED)) for port in streamed]
+            flags = [f.load(f.at("%scratch", cursors[port] + STREAMED)) for port in streamed]
             with f.when(f.i64("icmp ne", reduce(partial(f.i64, "and"), flags), 0)):
                 loop(streamed)
                 f.give()
@@ -75,26 +75,20 @@ def _vector_loop(
     segment: Sequence[int],
     lanes: int,
     rows: Mapping[int, str],
-    later: Mapping[int, str],
+    shares: Mapping[int, Share],
     streamed: Collection[int],
 ) -> None:
     style = Printer if context.vector_bits == 512 else MaskPrinter
     repeats = min(next((n for n in (8, 4, 2) if n * len(segment) <= 16), 1), GROUP // lanes)
     stop = f.i64("and", f.i64("add", "%count", GROUP - 1), -GROUP)
+    places = {port: context.layout.cursors[port] + LATER for port in shares if port not in streamed}
+    later = {port: f.load(f.at("%scratch", place), "ptr") for port, place in places.items()}
     with f.loop(0, stop, lanes * repeats) as counter:
         # LLVM's strength reduction is slow on so many addresses, and cannot see through this.
         first = f.let(f"freeze i64 {counter}")
         for port, pointer in later.items():
-            if port not in streamed:
-                _prefetch(f, pointer, first, lanes * repeats, context.row_sizes[port])
+            shares[port].print(f, pointer, first, lanes * repeats)
         for k in range(repeats):
             printer = style(f, context, rows, lanes, f.i64("add nuw nsw", first, k * lanes))
             printer.streamed = streamed
             printer.run(segment)
-
-
-def _prefetch(f: Code, rows: str, first: str, lanes: int, size: int) -> None:
-    """The processor cannot foresee a tile's rows, and here their wait is hidden among the work."""
-    start = f.i64("mul", first, size)
-    for offset in range(0, lanes * size, CACHE_LINE)[:_MOST_PREFETCHES]:
-        f.prefetch(rows, f.i64("add", start, offset))

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 
 from hwgen.engines.cpu.cuts import ALWAYS, Choice
-from hwgen.engines.llvm.circuit import Circuit, Register, rebuild
-from hwgen.engines.llvm.words import Word, Words, ones
+from hwgen.engines.llvm.circuit import Circuit, Register, pieces, rebuild
+from hwgen.engines.llvm.words import CASTS, SHIFTS, Word, Words, ones
 from hwgen.ir.expansions import tree
 
 GATE = 2
@@ -24,8 +24,6 @@ _MOST_GATES = 10
 _LARGEST_PIECE = 4000
 """Likewise: a minimum cut takes more than linear time."""
 _BITWISE = ("and", "or", "xor")
-_SHIFTS = ("shl", "lshr", "ashr")
-_CASTS = ("zext", "sext", "trunc", "copy")
 _TESTS = ("eq", "ult", "slt", "parity")
 
 
@@ -87,7 +85,7 @@ class _Analysis:
 
     def amount(self, word: Word) -> int | None:
         """Of a shift by a constant."""
-        amount = self.words[word.args[1]] if word.op in _SHIFTS else None
+        amount = self.words[word.args[1]] if word.op in SHIFTS else None
         return amount.attr if amount and amount.op == "const" else None
 
     def _possible(self, word: Word) -> int:
@@ -120,7 +118,7 @@ class _Analysis:
             return (ones(mask.bit_length()),) * 2
         if op == "bit":
             return (1 << word.attr,)
-        amount = 0 if op in _CASTS else self.amount(word)
+        amount = 0 if op in CASTS else self.amount(word)
         if amount is None:
             return (-1,) * len(word.args)
         mask = mask >> amount if op == "shl" else mask << amount
@@ -132,7 +130,7 @@ class _Analysis:
         op = word.op
         varying = [self.possible[arg] for arg in word.args if self.words[arg].op != "const"]
         either = reduce(int.__or__, varying, 0)
-        if op in _CASTS or op == "bit" or self.amount(word) is not None:
+        if op in CASTS or op == "bit" or self.amount(word) is not None:
             return 0
         if op in _BITWISE:
             return (mask & varying[0] & varying[1]).bit_count() if len(varying) == 2 else 0
@@ -150,22 +148,17 @@ class _Analysis:
         return self.words[index].bits > 1 and self.words[index].op != "const"
 
     def pieces(self, able: set[int]) -> Iterator[set[int]]:
-        """Groups that are joined by words of several bits. It empties `able`."""
-        for first in sorted(able):
-            if first not in able:
-                continue
-            able.remove(first)
-            piece, shared = [first], set()
-            for index in piece:
-                near = [self.twins.get(index, index)]
-                for value in (index, *self.words[index].args):
-                    if value not in shared and self.is_wide(value):
-                        shared.add(value)
-                        near += [value, *self.users[value]]
-                found = able.intersection(near)
-                able -= found
-                piece += found
-            piece.sort()
+        """Groups that are joined by words of several bits."""
+        shared: set[int] = set()
+
+        def near(index: int) -> Iterator[int]:
+            yield self.twins.get(index, index)
+            for value in (index, *self.words[index].args):
+                if value not in shared and self.is_wide(value):
+                    shared.add(value)
+                    yield from (value, *self.users[value])
+
+        for piece in pieces(able, near):
             for start in range(0, len(piece), _LARGEST_PIECE):
                 yield set(piece[start : start + _LARGEST_PIECE])
 

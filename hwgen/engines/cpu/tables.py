@@ -1,10 +1,13 @@
 """Small tables as shuffles of a register, on x86.
 
 `shuffle_tables` gives a circuit one more kind of word: `shuffle`, whose argument's low bits pick
-one of the items in its attr. Those are 16 bytes, or 8 words of 32 bits.
+one of the items in its attr. Those are 8 words of 32 bits, or 16 bytes, and a byte whose top bit
+is set picks zero.
 """
 
 from __future__ import annotations
+
+from operator import xor
 
 from hwgen.engines.cpu.transposes import join, shuffle
 from hwgen.engines.llvm.circuit import Circuit, rebuild
@@ -13,8 +16,8 @@ from hwgen.engines.llvm.words import Word, Words
 
 _REGISTER = 256
 _ITEMS = {8: 16, 32: 8}
-_MOST_SHUFFLES = {8: 8, 32: 4}
-"""More of them, with the selects between, are slower than a load for each lane."""
+_MOST_SHUFFLES = {8: 16, 32: 4}
+"""More of them are slower than a load for each lane."""
 
 
 def shuffle_tables(circuit: Circuit) -> Circuit:
@@ -28,11 +31,11 @@ def shuffle_tables(circuit: Circuit) -> Circuit:
     def rule(_: int, word: Word) -> int | None:
         if not (bits := size(word)):
             return None
-        index, count, items = b.resize(word.args[0], bits), _ITEMS[bits], word.attr.items
-        groups = [
-            (items[k : k + count] + (0,) * count)[:count] for k in range(0, len(items), count)
-        ]
-        level = [b.make("shuffle", bits, (index,), group) for group in groups]
+        index, items = b.resize(word.args[0], bits), word.attr.items
+        count = 128 if bits == 8 else _ITEMS[bits]
+        groups = [items[k : k + count] for k in range(0, len(items), count)]
+        low = b.immediate("and", index, count - 1) if bits == 8 and len(groups) > 1 else index
+        level = [_look_up(b, low, group) for group in groups]
         position = count.bit_length() - 1
         while len(level) > 1:
             test = b.bit(index, position)
@@ -42,6 +45,19 @@ def shuffle_tables(circuit: Circuit) -> Circuit:
 
     b = Words()
     return rebuild(circuit, b, rule) if any(map(size, circuit.words)) else circuit
+
+
+def _look_up(b: Words, index: int, items: tuple[int, ...]) -> int:
+    """Of up to 8 words or 128 bytes. Each shuffle undoes the last, if the index reaches it."""
+    bits = b.bits(index)
+    count, result = _ITEMS[bits], b.const(0, bits)
+    before = (0,) * count
+    for start in range(0, len(items), count):
+        row = (items[start : start + count] + (0,) * count)[:count]
+        changes = tuple(map(xor, row, before))
+        picked = b.make("shuffle", bits, (b.immediate("sub", index, start),), changes)
+        result, before = b.binary("xor", result, picked), row
+    return result
 
 
 def print_shuffle(f: Code, word: Word, index: str, lanes: int) -> str:

@@ -97,6 +97,9 @@ class Circuit:
                 users[arg].append(index)
         return users
 
+    def neighbours(self, index: int) -> list[int]:
+        return [*self.words[index].args, *self.users[index]]
+
     @property
     def callees(self) -> list[Callee]:
         return list(dict.fromkeys(word.attr for word in self.words if word.op == "call"))

@@ -38,6 +38,8 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "or": operator.or_,
     "xor": operator.xor,
 }
+SHIFTS = ("shl", "lshr", "ashr")
+CASTS = ("zext", "sext", "trunc", "copy")
 _ON_BITS = {"add": "xor", "sub": "xor", "mul": "and"}
 
 

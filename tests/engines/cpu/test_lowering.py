@@ -78,7 +78,10 @@ def test_bit_length_is_not_rounded_up(width):
     assert results(CpuProgram(netlist), xs) == [[x.bit_length() for x in xs]]
 
 
-@pytest.mark.parametrize(("width", "length"), [(1, 32), (4, 16), (8, 100), (12, 20), (32, 32)])
+@pytest.mark.parametrize(
+    ("width", "length"),
+    [(1, 32), (4, 16), (8, 100), (8, 129), (8, 255), (8, 256), (12, 20), (32, 32)],
+)
 def test_a_table_gives_each_item_and_zero_outside(width, length):
     rng = random.Random(length)
     items = [rng.getrandbits(width) for _ in range(length)]

@@ -1,5 +1,7 @@
 import _thread
+import sys
 import threading
+import time
 from dataclasses import replace
 from itertools import groupby
 
@@ -35,13 +37,14 @@ def as_rows(values):
 def test_ctrl_c_ends_an_endless_run_and_its_threads(lanes):
     simulation = CpuProgram(function_of([], counter), threads=2).start(lanes)
     simulation.step(1, [], NO_RESET)
-    before = set(threading.enumerate())
+    before = set(sys._current_frames())
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.1, _thread.interrupt_main).start()
         simulation.step(2**62, [], NO_RESET)
-    for thread in set(threading.enumerate()) - before:
-        thread.join(30)
-        assert not thread.is_alive()
+    deadline = time.monotonic() + 30
+    while set(sys._current_frames()) - before:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
     with pytest.raises(LaunchError, match="interrupted"):
         simulation.step(1, [], NO_RESET)
 
