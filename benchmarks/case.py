@@ -26,7 +26,7 @@ Inputs = dict[str, Any]
 class Case:
     name: str
     group: str
-    """Which table it is in: Stateless, Clocked or Imported."""
+    """Which table it is in."""
     make: Callable[[], Any]
     shape: tuple[int, ...]
     """The cycles, and the lanes if it is clocked."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from benchmarks import designs, imported
+from benchmarks import designs, imported, kernels
 from benchmarks.case import Case, Inputs
 from designs.sha256 import Sha256
 from hwgen.lib.floats import FloatAdd
@@ -30,6 +30,14 @@ CASES = [
     Case("CRC-32 of 64 bits, by words", "Stateless", designs.Crc32Words, (1 << 21,)),
     Case("256-bit modular multiply", "Stateless", designs.ModMul, (1 << 17,)),
     Case("FP32 adder", "Stateless", FloatAdd, (1 << 21,)),
+    Case("32-bit ALU", "Further stateless", kernels.Alu, (1 << 21,)),
+    Case("Sorting eight values", "Further stateless", kernels.Sort, (1 << 21,)),
+    Case("Two rounds like AES's", "Further stateless", kernels.Cipher, (1 << 21,)),
+    Case("Four rounds of ChaCha", "Further stateless", kernels.ChaCha, (1 << 21,)),
+    Case("CORDIC", "Further stateless", kernels.Cordic, (1 << 21,)),
+    Case("16-bit restoring divider", "Further stateless", kernels.Divider, (1 << 21,)),
+    Case("Dot product of 16 bytes", "Further stateless", kernels.Dot, (1 << 21,)),
+    Case("Ripple adder of gates", "Further stateless", kernels.Ripple, (1 << 21,)),
     Case("64-tap FIR", "Clocked", designs.Fir64, (2048, 1024)),
     Case("SHA-256 core", "Clocked", Sha256, (2048, 1024), _long_messages),
     Case("Histogram in a RAM", "Clocked", designs.Histogram, (4096, 1024)),

@@ -19,13 +19,16 @@ from hwgen.flows.values import to_bytes
 
 _PEER_ROWS = 1 << 17
 """Verilator's rate does not depend on the length of a run, so it gets only the first rows."""
+_ROUNDS = 4
+_COLUMNS = ["Design", "Rows", "Verilator", "hwgen", "Ratio", "On two cores", "Gain", "Ratio on two"]
+_COLUMNS += ["One lane", "Ratio on one lane"]
 
 
 def engine_rate(
     model: Model, inputs: Inputs, shape: tuple[int, ...], clock: Callable[[], float] = process_time
 ) -> float:
     """By default in CPU time, as Verilator's is."""
-    return math.prod(shape) / best_time(lambda: model(shape[0], **inputs), clock=clock)
+    return math.prod(shape) / best_time(lambda: model(shape[0], **inputs), 0.15, clock=clock)
 
 
 def peer_rate(
@@ -43,34 +46,39 @@ def peer_rate(
     return case.peer.run(given, expected, model.latency, copies)
 
 
+def best_of(*measures: Callable[[], float]) -> list[float]:
+    """Each one's best rate. They take turns, so that a busy spell on the machine favours none."""
+    rounds = [[measure() for measure in measures] for _ in range(_ROUNDS)]
+    return [max(rates) for rates in zip(*rounds)]
+
+
+def _row(case: Case) -> tuple[float, list[str]]:
+    """The ratio on one core, and the table's cells."""
+    one, two = (case.model(n) for n in (1, 2))
+    shape, inputs = case.shape, case.inputs(case.shape)
+    peer, rate, peers, alone, both = best_of(
+        lambda: peer_rate(case, one, inputs, shape),
+        lambda: engine_rate(one, inputs, shape),
+        lambda: peer_rate(case, two, inputs, shape, 2),
+        lambda: engine_rate(one, inputs, shape, perf_counter),
+        lambda: engine_rate(two, inputs, shape, perf_counter),
+    )
+    cells = [case.name, " x ".join(f"{n:,}" for n in shape), figure(peer / 1e6)]
+    cells += [figure(rate / 1e6), ratio(rate / peer)]
+    cells += [figure(both / 1e6), ratio(both / alone), ratio(both / peers)]
+    if len(shape) > 1:
+        lane = case.inputs((_PEER_ROWS,)), (_PEER_ROWS,)
+        theirs, ours = best_of(lambda: peer_rate(case, one, *lane), lambda: engine_rate(one, *lane))
+        cells += [figure(ours / 1e6), ratio(ours / theirs)]
+    return rate / peer, cells
+
+
 def tables() -> Iterator[Table]:
     for group, cases in groupby(CASES, lambda case: case.group):
-        columns = ["Design", "Rows", "Verilator", "hwgen", "Ratio", "On two cores", "Gain"]
-        columns += ["Ratio on two"]
-        if group != "Stateless":
-            columns += ["One lane", "Ratio on one lane"]
-        table = Table(f"{group} designs: millions of cycles a second", columns)
-        for case in cases:
-            one, two = (case.model(n) for n in (1, 2))
-            shape, inputs = case.shape, case.inputs(case.shape)
-            peer, peers = (peer_rate(case, m, inputs, shape, n) for n, m in ((1, one), (2, two)))
-            rate = engine_rate(one, inputs, shape)
-            alone, both = (engine_rate(m, inputs, shape, perf_counter) for m in (one, two))
-            table.bars[case.name] = rate / peer
-            cells = [case.name, " x ".join(f"{n:,}" for n in shape), figure(peer / 1e6)]
-            cells += [figure(rate / 1e6), ratio(rate / peer)]
-            cells += [figure(both / 1e6), ratio(both / alone), ratio(both / peers)]
-            if group != "Stateless":
-                shape, inputs = (_PEER_ROWS,), case.inputs((_PEER_ROWS,))
-                peer, rate = peer_rate(case, one, inputs, shape), engine_rate(one, inputs, shape)
-                cells += [figure(rate / 1e6), ratio(rate / peer)]
-            table.add(*cells)
-        table.add(
-            "Geometric mean",
-            "",
-            "",
-            "",
-            ratio(geometric_mean(table.bars.values())),
-            *[""] * len(columns[5:]),
-        )
-        yield table
+        measured = {case.name: _row(case) for case in cases}
+        bars = {name: bar for name, (bar, _) in measured.items()}
+        rows = [cells for _, cells in measured.values()]
+        columns = _COLUMNS[: len(rows[0])]
+        mean = ["Geometric mean", "", "", "", ratio(geometric_mean(bars.values()))]
+        rows.append(mean + [""] * (len(columns) - len(mean)))
+        yield Table(f"{group} designs: millions of cycles a second", columns, [*rows], bars)

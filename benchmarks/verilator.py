@@ -20,7 +20,7 @@ from hwgen.tools import cache, programs
 _OPTIMISE = "-O3 -march=native"
 _FLAGS = ["-O3", "--x-assign", "fast", "--x-initial", "fast", "--no-assert", "--no-timing"]
 
-_REPEATS = 3
+_REPEATS = 5
 _HARNESS = """
 #include <cstdio>
 #include <cstring>
