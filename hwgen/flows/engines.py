@@ -7,8 +7,8 @@ from hwgen.engines.program import Program
 from hwgen.errors import InputError, here, suggest
 from hwgen.ir import Netlist, ops
 from hwgen.ir.collector import paused_collector
+from hwgen.tools.programs import SIMULATORS as SIMULATORS
 
-SIMULATORS = ("verilator", "icarus")
 ENGINES = ("auto", "python", "cpu", "cuda", *SIMULATORS)
 
 
@@ -16,7 +16,7 @@ def resolve(engine: str, *netlists: Netlist) -> str:
     """The engine that a name stands for, to run these netlists."""
     if engine not in ENGINES:
         raise InputError(
-            f"there is no engine {engine!r}", hint=suggest(str(engine), ENGINES), where=here()
+            f"there is no engine {engine!r}", hint=suggest(engine, ENGINES), where=here()
         )
     if engine != "auto":
         return engine

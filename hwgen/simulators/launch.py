@@ -21,14 +21,13 @@ from hwgen.tools import programs
 from hwgen.tools.files import write_atomically
 from hwgen.verilog import Verilog
 
-SIMULATORS = ("verilator", "icarus")
 _LOG = "log.txt"
 
 
 def prepare(verilog: Verilog, simulator: str) -> Sources:
     """What the simulator would compile, if it can run this design."""
-    if simulator not in SIMULATORS:
-        hint = suggest(str(simulator), SIMULATORS)
+    if simulator not in programs.SIMULATORS:
+        hint = suggest(simulator, programs.SIMULATORS)
         raise InputError(f"there is no simulator {simulator!r}", hint=hint, where=here())
     for obstacle in verilog.obstacles.values():
         raise obstacle

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import json
 import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from hwgen.errors import ToolError
+from hwgen.tools.files import locked
 
 _FORMAT = 1
 _SEAL = ".seal.json"
@@ -54,7 +53,7 @@ def entry(kind: str, key: Iterable[str | bytes], make: Callable[[Path], None]) -
     if _is_intact(folder):
         return folder
     try:
-        with _locked(folder):
+        with locked(_lock_file(folder)):
             if not _is_intact(folder):
                 _remove(folder)
                 _fill(folder, make)
@@ -80,7 +79,7 @@ def clear() -> None:
     """Removes every entry, and nothing else that may share the folder."""
     try:
         for folder in _folders():
-            with _locked(folder):
+            with locked(_lock_file(folder)):
                 _remove(folder)
                 _lock_file(folder).unlink()
     except OSError as error:
@@ -95,18 +94,6 @@ def _folders() -> list[Path]:
 
 def _lock_file(folder: Path) -> Path:
     return folder.with_suffix(".hwgen-lock")
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Holds an entry's lock, which the system releases if the process is killed."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    while True:
-        with _lock_file(folder).open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if os.fstat(lock.fileno()).st_nlink:  # else `clear` removed it while we waited
-                yield
-                return
 
 
 def _fill(folder: Path, make: Callable[[Path], None]) -> None:

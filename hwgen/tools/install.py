@@ -5,9 +5,8 @@ from __future__ import annotations
 import asyncio
 from pathlib import Path
 
-from filelock import FileLock
-
 from hwgen.errors import ToolError
+from hwgen.tools.files import locked
 from hwgen.tools.programs import COMPLETE, NEEDS, locate, prefix
 
 
@@ -43,8 +42,7 @@ def install(progress: bool = False) -> list[str]:
             hint="set HWGEN_TOOLS to a folder without one",
         )
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / ".lock"):
+        with locked(folder / ".lock"):
             names = missing()
             if names:
                 specs = _specs(folder)

@@ -39,6 +39,7 @@ NEEDS = {
     "c++": Need("gxx", "11.0", aliases=("g++", "clang++")),
     "make": Need("make", "4.0"),
 }
+SIMULATORS = ("verilator", "icarus")
 COMPLETE = ".complete"
 """The file in `prefix()` that says that the last installation ran to its end."""
 _REPORTED_LINES = 40
