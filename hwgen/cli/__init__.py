@@ -7,13 +7,15 @@ import sys
 import traceback
 
 from hwgen.cli.app import app
+from hwgen.cli.signals import terminating_cleanly
 from hwgen.errors import HwgenError, Mismatch, Undecided, raised_at
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 0 when fine, 1 on a mismatch or a missed goal, 2 when it could not run."""
     try:
-        app(arguments, prog_name="hwgen")
+        with terminating_cleanly():
+            app(arguments, prog_name="hwgen")
     except Exception as error:
         if os.environ.get("HWGEN_TRACEBACK"):
             traceback.print_exc()
