@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from typing import NamedTuple
 
 from hwgen.errors import DesignError
@@ -51,6 +52,14 @@ def check_names(block: Module) -> None:
             raise DesignError(
                 f"{name!r} cannot be the name of an extern or of its port, pin or parameter",
                 hint="use the name that its Verilog declares",
+                where=netlist.where,
+            )
+    for name, count in Counter(pin.name for pin in pins(block)).items():
+        if count > 1:
+            raise DesignError(
+                f"{netlist.name} has {count} ports or pins named {name}",
+                hint="hwgen drives the clock, reset, enable and tied pins: name each once, "
+                "and declare no port for it",
                 where=netlist.where,
             )
     for name, value in extern.parameters:

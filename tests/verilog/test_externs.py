@@ -80,6 +80,19 @@ def test_a_parameter_that_verilog_cannot_express_is_refused(tmp_path):
         build(Scale(), out=tmp_path)
 
 
+@pytest.mark.parametrize(
+    "pins",
+    [{"clock": "x"}, {"tied": {"y": Bit.const(1)}}, {"clock": "c", "reset": "r", "enable": "r"}],
+)
+def test_a_pin_that_is_named_twice_is_refused(pins, tmp_path):
+    @externmodule(**pins)
+    class Twice:
+        x, y = Input(Bit), Output(Bit)
+
+    with pytest.raises(DesignError, match=r"Twice has 2 ports or pins named [xyr]"):
+        build(Twice(), out=tmp_path)
+
+
 def two_shapes(**options):
     @externmodule(name="invert", latency=1, clock="ck", enable="ce", **options)
     class Invert:
