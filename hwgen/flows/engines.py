@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hwgen import passes
+from hwgen import foreign, passes
 from hwgen.engines.program import Program
 from hwgen.errors import InputError, here, suggest
 from hwgen.ir import Netlist, ops
@@ -20,12 +20,14 @@ def resolve(engine: str, *netlists: Netlist) -> str:
         )
     if engine != "auto":
         return engine
-    from hwgen.engines import cuda
+    from hwgen.engines.cuda import discovery
 
+    if not discovery.available():
+        return "cpu"
     nodes = (node for netlist in netlists for module in netlist.modules() for node in module.nodes)
-    if cuda.available() and all(cuda.can_call(node.attr) for node in nodes if node.op is ops.CALL):
-        return "cuda"
-    return "cpu"
+    functions = {node.attr for node in nodes if node.op is ops.CALL}
+    arch = discovery.architectures()[0]
+    return "cuda" if all(foreign.suits_device(function, arch) for function in functions) else "cpu"
 
 
 def flat(netlist: Netlist) -> Netlist:

@@ -5,7 +5,7 @@ with a pointer for each of `Function.inputs` and then `Function.outputs`, none o
 result. It makes n independent calls, and element k of call i is `p[k * n + i]`.
 """
 
-from hwgen.foreign.device import DeviceCode, device_code
+from hwgen.foreign.device import DeviceCode, device_code, suits_device
 from hwgen.foreign.host import DpiCode, HostCode, call, check, declare, dpi_code, host_code
 from hwgen.foreign.prototypes import check_agreement
 
@@ -20,4 +20,5 @@ __all__ = [
     "device_code",
     "dpi_code",
     "host_code",
+    "suits_device",
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -43,8 +44,8 @@ def device_code(function: Function, arch: str | int) -> DeviceCode:
         )
     version = _nvrtc().nvrtcVersion()[1:]
     source = sources.source_of(function)
-    folders = list(_values(source.flags, "-iquote", "-I", "-isystem"))
-    forced = list(_values(source.flags, "-include"))
+    folders = [folder for _, folder in _given(source.flags, "-iquote", "-I", "-isystem")]
+    forced = [file for _, file in _given(source.flags, "-include")]
     options = [
         f"-arch=compute_{str(arch).rpartition('_')[2]}",
         *("-rdc=true", "-default-device", "--device-int128", "-w"),
@@ -67,6 +68,17 @@ def device_code(function: Function, arch: str | int) -> DeviceCode:
     return DeviceCode(symbol, (cache.entry("c-device", [key], make) / "function.ptx").read_bytes())
 
 
+def suits_device(function: Function, arch: str | int) -> bool:
+    """False for a function that only the host can run, such as one that uses `<vector>`."""
+    try:
+        device_code(function, arch)
+    except DesignError:
+        if is_prebuilt(function) or sources.has_compiler():
+            return False
+        raise  # nothing else could compile it
+    return True
+
+
 def _nvrtc() -> Any:
     try:
         from cuda.bindings import nvrtc
@@ -79,25 +91,27 @@ def _nvrtc() -> Any:
     return nvrtc
 
 
-def _values(flags: Sequence[str], *options: str) -> Iterator[str]:
-    """The values of some options, whether they are joined to them or follow them."""
+def _given(flags: Sequence[str], *options: str) -> Iterator[tuple[str, str]]:
+    """Each use of some options, with its value, which is joined to it or follows it."""
     remaining = iter(flags)
     for flag in remaining:
         for option in options:
             if flag.startswith(option):
-                yield flag.removeprefix(option) or next(remaining, "")
+                yield option, flag.removeprefix(option) or next(remaining, "")
 
 
 def _translated(source: Source) -> list[str]:
     """NVRTC's form of those of the user's flags that mean something on a GPU."""
     flags = source.flags
-    standards = re.findall(r"^-std=\w+(\+\+(?:11|14|17))$", "\n".join(flags), re.MULTILINE)
+    standards = re.findall(r"^-std=\w+\+\+(11|14|17)$", "\n".join(flags), re.MULTILINE)
     floats = [_FLOAT_FLAGS[flag] for flag in _FLOAT_FLAGS if flag in flags]
+    # NVRTC applies every -U after every -D, where the last word on a macro should win.
+    macros = {value.partition("=")[0]: kind + value for kind, value in _given(flags, "-D", "-U")}
     return [
-        f"-std=c{standards[-1] if standards else '++20'}",
+        f"-std=c++{max(standards[-1], '14') if standards else '20'}",  # hwgen's headers need 14
         *(floats or ["--fmad=false"]),
         *(["-DHWGEN_C"] if source.language == "c" else []),
-        *(f"{option}{value}" for option in ("-D", "-U") for value in _values(flags, option)),
+        *macros.values(),
     ]
 
 
@@ -122,7 +136,8 @@ def _reachable(source: Source, folders: Sequence[str]) -> list[Path]:
 
 def _compile(function: Function, source: Source, entry: str, options: Sequence[str]) -> bytes:
     nvrtc = _nvrtc()
-    text = source.path.read_bytes() + b'\n\n#line 1 "<hwgen>"\n' + entry.encode()
+    text = source.path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    text += b'\n\n#line 1 "<hwgen>"\n' + entry.encode()
     _, program = nvrtc.nvrtcCreateProgram(text, os.fsencode(source.path), 0, [], [])
 
     def fetch(size: Any, content: Any) -> bytes:

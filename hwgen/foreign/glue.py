@@ -111,7 +111,8 @@ def _c_check(function: Function, name: names.Name, symbol: str) -> str:
             for result in [t.replace("bool", "_Bool") for t in scalars(function.returns)]
         )
         lines.append(f'_Static_assert({tests}, "{MISMATCH}");')
-    return "\n".join([*lines, ""])
+    # Without this, C's `inline` alone defines nothing for a call that is not inlined.
+    return "\n".join([*lines, f"extern {actual} {name.qualified};", ""])
 
 
 def _cpp_check(function: Function, name: names.Name, symbol: str) -> str:

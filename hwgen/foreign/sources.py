@@ -100,7 +100,7 @@ def source_of(function: Function) -> Source:
         path, title = function.file, function.file.name
         if not os.access(path, os.R_OK) or not path.is_file():
             raise DesignError(f"cannot read {path} for {function.name}", where=function.where)
-        if ".so" in path.suffixes:
+        if re.search(r"\.so(\.\d+)*$", path.name):
             raise DesignError(
                 f"{title} is a shared library, which cannot be linked into a model",
                 hint="give its source, its object file or an archive",
@@ -124,7 +124,12 @@ def source_of(function: Function) -> Source:
     if c.returncode == 0:
         return as_c
     cpp = as_cpp.compile("-fsyntax-only", path)
-    return as_c if cpp.stderr.count("error: ") > c.stderr.count("error: ") else as_cpp
+    return as_c if _dislike(cpp.stderr) > _dislike(c.stderr) else as_cpp
+
+
+def _dislike(output: str) -> tuple[bool, int]:
+    """A fatal error, such as C's on a C++ header, stops the count of errors at one."""
+    return "fatal error: " in output, output.count("error: ")
 
 
 def _stated_language(function: Function) -> str | None:

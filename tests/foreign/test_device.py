@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from hwgen import foreign
+from hwgen import ExternalFunction, Input, Model, Output, SInt, foreign, module, reference
 from hwgen.errors import DesignError
 from hwgen.foreign import sources
 from tests.foreign.declarations import (
@@ -32,6 +32,7 @@ C_HEADERS = """
 _Static_assert(INT32_MIN == INT_MIN && UINT64_MAX == ULLONG_MAX && INT64_MAX == LONG_MAX, "");
 _Static_assert(UINT64_C(1) << 63 && UINT16_MAX == USHRT_MAX && INT8_MIN == SCHAR_MIN, "");
 _Static_assert(sizeof sqrt(1.0f) == sizeof(double), "");
+_Static_assert(sizeof abs(1L) == sizeof(int) && sizeof abs(1u) == sizeof(int), "");
 struct pair { int a, b; };
 uint64_t f(const uint8_t *restrict bytes, float x) {
   uint64_t word;
@@ -121,3 +122,37 @@ def test_code_for_the_host_only_says_so():
     source = "#include <unistd.h>\nint f(int x) { return x; }"
     with pytest.raises(DesignError, match=r"(?s)does not compile for the GPU.*unistd\.h.*cpu"):
         foreign.device_code(declared("f", [S32], S32, source), 90)
+
+
+@pytest.mark.parametrize(
+    ("source", "flags"),
+    [
+        ("\N{BYTE ORDER MARK}int f(int x) { return x + 1111; }", []),
+        ("int f(int x) { return x + K; }", ["-DK=1", "-UK", "-DK=1111"]),
+        ("#include <array>\nint f(int x) { return x + 1111; }", ["-std=c++11"]),
+    ],
+)
+def test_what_the_hosts_compiler_takes_is_taken_here(source, flags):
+    function = declared("f", [S32], S32, source, flags=flags)
+    assert foreign.call(function, [1]) == [1112]
+    assert b"1111" in foreign.device_code(function, 90).ptx
+
+
+def test_auto_takes_the_cpu_for_code_that_only_the_host_compiles(cuda_device):
+    def model(header):
+        source = f"#include <{header}>\nint f(int x) {{ return 3 * x; }}"
+        triple = ExternalFunction("f", [SInt(32)], SInt(32), source=source)
+
+        @module
+        class Triple:
+            x, y = Input(SInt(32)), Output(SInt(32))
+
+            @reference
+            def definition(self):
+                self.y.drive(triple(self.x))
+
+        return Model(Triple())
+
+    host_only = model("unistd.h")
+    assert (model("stdint.h").engine, host_only.engine) == ("cuda", "cpu")
+    assert host_only(x=[-5]).y.tolist() == [-15]

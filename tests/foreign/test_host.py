@@ -122,6 +122,11 @@ def test_text_that_is_c_is_compiled_as_c():
     assert results(declared("size", [], S32, source)) == [5]
 
 
+def test_a_c_function_that_is_only_inline_can_be_called():
+    source = "inline int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }"
+    assert results(declared("fib", [S32], S32, source), 10) == [55]
+
+
 def test_flags_may_ask_for_fused_arithmetic():
     source = "float f(float a, float b, float c) { return a * b + c; }"
     function = declared("f", [F32] * 3, F32, source, flags=["-ffp-contract=fast"])
@@ -299,6 +304,7 @@ def test_a_name_that_does_not_resolve_lists_the_candidates():
 
 def test_the_compilers_message_is_passed_on(tmp_path):
     says(declared("f", [S32], S32, "int f(int x) { return y; }"), "<source>:1:23: error:", "'y'")
+    says(declared("f", [S32], S32, "#include <cstdint>\nint f(int x) { return y + z; }"), "'z'")
     says(declared("f", [S32], S32, '#include "absent.h"'), "does not compile", "absent.h")
     says(declared("f", [S32], S32, "int f(int);"), "needs f, which <source> does not define")
     says(declared("f", [S32], S32, file=tmp_path / "absent.c"), "cannot read", "absent.c")
