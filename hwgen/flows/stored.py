@@ -65,6 +65,8 @@ def _scalars(type: Type) -> list[Scalar]:
 
 
 class StoredDesign:
+    """A compiled design, with the dtype in which each port is stored."""
+
     def __init__(
         self, design: Any, target: str | None, clock_mhz: float | None, raw: bool = False
     ) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from designs.poly import Poly
-from hwgen import InputError, Model
+from hwgen import Bit, Input, InputError, Model, Output, Struct, module, reference
 from hwgen.flows.export import export
 from hwgen.tools import programs
 from tests.cuda_standin.fixture import REAL
@@ -61,6 +61,27 @@ def test_a_cpp_program_passes_every_kind_of_port(tmp_path):
     export(Kinds(), engine="cpu", out=tmp_path)
     printed = run_program(tmp_path, "Kinds", KINDS_MAIN, "c++").stdout
     assert printed == "-1.25 3 ffffffffffffffff -3 8"
+
+
+def test_a_field_named_as_a_macro_or_a_keyword_gets_an_underscore(tmp_path):
+    @module
+    class Frame:
+        x, y = Input(Struct(EOF=Bit, SIZE_MAX=Bit, static_cast=Bit, X_MAX=Bit)), Output(Bit)
+
+        @reference
+        def definition(self):
+            self.y.drive(self.x["EOF"])
+
+    export(Frame(), engine="cpu", out=tmp_path)
+    main = """#include <cstdio>
+    #include "Frame.h"
+    int main() {
+      Frame_x x;
+      uint8_t y;
+      x.EOF_ = 1, x.SIZE_MAX_ = x.static_cast_ = x.X_MAX = 0;
+      return Frame_run(1, 1, &x, &y) ? 1 : 40 + y;
+    }"""
+    assert run_program(tmp_path, "Frame", main, "c++").returncode == 41
 
 
 def test_the_cuda_library_gives_an_error_where_there_is_no_gpu(tmp_path):
