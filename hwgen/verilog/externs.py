@@ -47,17 +47,18 @@ def pins(block: Module) -> list[Pin]:
 def check_names(block: Module) -> None:
     """Refuses names and values that Verilog cannot spell, as an extern's cannot be changed."""
     netlist, extern = block.netlist, extern_of(block)
-    for name in (netlist.name, *(pin.name for pin in pins(block)), *dict(extern.parameters)):
+    members = [*(pin.name for pin in pins(block)), *dict(extern.parameters)]
+    for name in (netlist.name, *members):
         if not re.fullmatch(r"[!-~]+", name) or name == netlist.name != exact(name):
             raise DesignError(
                 f"{name!r} cannot be the name of an extern or of its port, pin or parameter",
                 hint="use the name that its Verilog declares",
                 where=netlist.where,
             )
-    for name, count in Counter(pin.name for pin in pins(block)).items():
+    for name, count in Counter(members).items():
         if count > 1:
             raise DesignError(
-                f"{netlist.name} has {count} ports or pins named {name}",
+                f"{netlist.name} has {count} ports, pins or parameters named {name}",
                 hint="hwgen drives the clock, reset, enable and tied pins: name each once, "
                 "and declare no port for it",
                 where=netlist.where,

@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from hwgen.errors import DesignError
 from hwgen.ir import Extern, Netlist
 from hwgen.verilog.modules import Module
 from hwgen.verilog.names import Namespace
+from hwgen.verilog.opened import opened_by
 
 COMPILED = (".v", ".sv")
 """Other files, such as headers and memory images, are copied but not listed."""
 _MODULE = re.compile(
     rb"^[ \t]*(?:\(\*.*?\*\)[ \t]*)*module\s+(?:(?:automatic|static)\s+)?(\w+)", re.MULTILINE
 )
-_INCLUDE = re.compile(rb'`include\s+"([^"\n]+)"')
 
 
 def definitions(extern: Extern) -> str:
@@ -44,23 +45,34 @@ class SuppliedFiles:
         self.copies: dict[str, bytes] = {}
         """The files copied so far, by their names in the build."""
         self._definitions: dict[str, object] = {}
-        for netlist in top.modules():
-            extern = netlist.extern or Extern()
-            for path in (*extern.files, *dict(extern.opened).values()):
-                try:
-                    self._texts[path] = self._texts.get(path) or path.read_bytes()
-                except OSError as error:
-                    message = f"cannot read {netlist.name}'s file {path}: {error.strerror}"
-                    raise DesignError(message, where=netlist.where) from None
+        self._externs = {n.extern: self._read(n, n.extern) for n in top.modules() if n.extern}
         self.modules = {n.decode() for text in self._texts.values() for n in _MODULE.findall(text)}
         """The modules that the files declare."""
+
+    def _read(self, netlist: Netlist, extern: Extern) -> Extern:
+        """The extern with all the files that it opens. Yosys has listed those of an import."""
+
+        def text_of(path: Path) -> bytes:
+            try:
+                self._texts[path] = self._texts.get(path) or path.read_bytes()
+            except OSError as error:
+                message = f"cannot read {netlist.name}'s file {path}: {error.strerror}"
+                raise DesignError(message, where=netlist.where) from None
+            return self._texts[path]
+
+        extern = replace(extern, opened=extern.opened or opened_by(extern, text_of))
+        for path in (*extern.files, *(path for _, path in extern.opened)):
+            text_of(path)
+        return extern
 
     def copy(self, modules: Iterable[Module], taken: Iterable[str]) -> list[str]:
         """Copies what these modules need. Returns the new files that must be compiled, in order."""
         self._stems.reserve(*(Path(name).stem for name in taken))
         compiled = []
         for netlist in (module.netlist for module in modules):
-            extern = netlist.extern or Extern()
+            if netlist.extern is None:
+                continue
+            extern = self._externs[netlist.extern]
             for name, path in extern.opened:
                 text = _relocated(self._texts[path], extern)
                 self._keep_name(name_in_build(name), text, netlist)
@@ -81,8 +93,6 @@ class SuppliedFiles:
             elif text not in self._copied:
                 self._copied.add(text)
                 sources.append((path, text))
-            if not extern.opened:
-                self._copy_includes(path.parent, text, netlist)
         if sources and extern.defines:
             start = _relocated(definitions(extern).encode(), extern)
             end = "".join(f"`undef {name}\n" for name, _ in extern.defines).encode()
@@ -105,15 +115,3 @@ class SuppliedFiles:
                 hint="rename one: a build has them in one folder",
                 where=netlist.where,
             )
-
-    def _copy_includes(self, folder: Path, text: bytes, netlist: Netlist) -> None:
-        """What a file includes from its own folder and below."""
-        pending, seen = [text], set()
-        while pending:
-            for quoted in _INCLUDE.findall(pending.pop()):
-                name = Path(quoted.decode(errors="replace"))
-                inside = not name.is_absolute() and ".." not in name.parts
-                if inside and name not in seen and (folder / name).is_file():
-                    seen.add(name)
-                    pending.append((folder / name).read_bytes())
-                    self._keep_name(str(name), pending[-1], netlist)

@@ -70,6 +70,39 @@ def test_the_verilog_sees_parameters_of_every_kind(simulator, tmp_path):
     assert '"C": si64 = -5000000000' in built.mlir
 
 
+def test_a_build_has_the_headers_and_images_that_an_externs_verilog_opens(tmp_path):
+    files = {
+        "common/one.svh": "`define ONE 1\n",
+        "rtl/inc/outer.svh": '`include "ten.svh"\n',
+        "rtl/inc/ten.svh": "`define TEN 10\n",
+        "rtl/unused.svh": "",
+        "rtl/a.hex": "20 40",
+        "data/b.hex": "03 05",
+        "rtl/rom.sv": """
+            `include "../common/one.svh"
+            `include "inc/outer.svh"
+            // `include "unused.svh"
+            module Rom #(parameter IMAGE = "") (input x, output [7:0] y);
+              reg [7:0] a[0:1], b[0:1];
+              initial begin $readmemh("a.hex", a); $readmemh(IMAGE, b); end
+              assign y = a[x] + b[x] + `ONE + `TEN;
+            endmodule""",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    @externmodule(verilog=[tmp_path / "rtl/rom.sv", tmp_path / "data/b.hex"])
+    class Rom:
+        IMAGE: str = "data/b.hex"
+        x, y = Input(Bit), Output(U8)
+
+    assert Model(Rom(), engine="icarus")(x=[0, 1]).y.tolist() == [0x23 + 11, 0x45 + 11]
+    built = build(Rom(), out=tmp_path / "out")
+    assert (built.directory / "one.svh").exists()
+    assert not (built.directory / "unused.svh").exists()
+
+
 def test_a_parameter_that_verilog_cannot_express_is_refused(tmp_path):
     @externmodule
     class Scale:
@@ -82,14 +115,19 @@ def test_a_parameter_that_verilog_cannot_express_is_refused(tmp_path):
 
 @pytest.mark.parametrize(
     "pins",
-    [{"clock": "x"}, {"tied": {"y": Bit.const(1)}}, {"clock": "c", "reset": "r", "enable": "r"}],
+    [
+        {"clock": "x"},
+        {"tied": {"y": Bit.const(1)}},
+        {"clock": "c", "reset": "r", "enable": "r"},
+        {"parameters": lambda _: {"x": 1}},
+    ],
 )
 def test_a_pin_that_is_named_twice_is_refused(pins, tmp_path):
     @externmodule(**pins)
     class Twice:
         x, y = Input(Bit), Output(Bit)
 
-    with pytest.raises(DesignError, match=r"Twice has 2 ports or pins named [xyr]"):
+    with pytest.raises(DesignError, match=r"Twice has 2 ports, pins or parameters named [xyr]"):
         build(Twice(), out=tmp_path)
 
 
