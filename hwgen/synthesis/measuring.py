@@ -47,7 +47,10 @@ def measure(
     `call` may run the tools elsewhere: what it is given can be pickled, and the cache stays here.
     """
     top = verilog.top
-    script = [yosys.read(verilog.synthesis), commands.format(top=top.name)]
+    script = [yosys.read(verilog.synthesis)]
+    if not any(port.width for port in top.netlist.outputs):
+        script += [f"setattr -mod -unset blackbox ={top.name}"]  # as Yosys marks an empty module
+    script += [commands.format(top=top.name)]
     script += ["tee -q -o cells.json stat -json", "tee -q -o levels.txt ltp -noff t:$_* w:*"]
     files = dict(verilog.files)
     key: list[str | bytes] = [_FORMAT, programs.version("yosys")]

@@ -130,6 +130,18 @@ def test_blocks_take_in_their_registers_and_an_estimate_says_so(target, mhz, ram
     assert pickle.loads(pickle.dumps(found)) == found
 
 
+def test_a_design_with_no_outputs_takes_no_gates():
+    @module
+    class Sink:
+        x = Input(UInt(8))
+
+        @reference
+        def body(self):
+            pass
+
+    assert report(Sink(), target="asic").gates == 0
+
+
 def test_gates_are_counted_on_asic():
     @module
     class Gates:
