@@ -11,12 +11,13 @@ import numpy as np
 
 from hwgen.compiler import compile_reference
 from hwgen.engines.program import Program
-from hwgen.errors import InputError
+from hwgen.errors import InputError, Mismatch
 from hwgen.flows import engines
 from hwgen.flows.comparison import Vectors
 from hwgen.flows.model import Ports, raise_failures
 from hwgen.ir import Port, ops, wrap
 from hwgen.ir.rows import Rows, decode, encode
+from hwgen.lang.ports import streams_of
 from hwgen.simulators import Observation
 from hwgen.testing.verdict import verdict
 from hwgen.verilog import Module
@@ -113,7 +114,15 @@ class Referee:
             rows = np.frombuffer(data, np.uint8).reshape(len(seen), 1, port.size)
             outputs.append(self._by_lane(rows, self.hardware.latency))
             unknown.append(self._by_lane(np.array(missing)[:, None], self.hardware.latency))
-        return verdict(self._vectors, Observation(outputs, [], unknown), self.hardware)
+        try:
+            return verdict(self._vectors, Observation(outputs, [], unknown), self.hardware)
+        except Mismatch as mismatch:
+            if streams_of(self.design) and not mismatch.hint:
+                mismatch.hint = (
+                    "a Bench compares each cycle, but streams need agree only on their transfers, "
+                    "which `hwgen test` compares"
+                )
+            raise
 
 
 def _packed(port: Port, row: bytes) -> int:

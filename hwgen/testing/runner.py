@@ -17,6 +17,7 @@ from xml.etree import ElementTree
 
 from hwgen.compiler import compile_design
 from hwgen.errors import HwgenError, InputError, LaunchError, Mismatch, here
+from hwgen.flows.loading.python_files import packages_around
 from hwgen.simulators import Launch, launched, prepare
 from hwgen.testing.bench import CONNECTION
 from hwgen.testing.referee import Referee
@@ -72,10 +73,8 @@ def _locate(module: str | os.PathLike[str] | ModuleType) -> tuple[str, list[Path
         return name, [Path(caller.file).parent] if caller else []
     if not Path(file).is_file():
         raise InputError(f"there is no file of cocotb tests {file}", where=here())
-    parts, folder = [Path(file).stem], Path(file).absolute().parent
-    while (folder / "__init__.py").exists():
-        parts, folder = [folder.name, *parts], folder.parent
-    return ".".join(parts), [folder]
+    folder, packages = packages_around(Path(file))
+    return ".".join([*packages, Path(file).stem]), [folder]
 
 
 def _serve(referee: Referee, connection: Connection) -> Iterator[Mismatch]:

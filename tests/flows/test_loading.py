@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from hwgen import DesignError, InputError, Model, Rounding
@@ -84,3 +86,18 @@ def test_a_file_that_exits_does_not_pass(cli, tmp_path):
     (tmp_path / "script.py").write_text("import sys\nsys.exit(0)\n")
     status, printed = cli("check", tmp_path / "script.py")
     assert (status, "script.py:2: script.py exits while" in printed) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["from .sizes import W", "from ip_cores.sizes import W", "from shared_sizes import W"],
+)
+def test_a_file_imports_from_its_package_and_the_working_folder(line, tmp_path, monkeypatch):
+    package = tmp_path / "source" / "ip_cores"
+    package.mkdir(parents=True)
+    for name in (package / "__init__.py", package / "sizes.py", tmp_path / "shared_sizes.py"):
+        name.write_text("W = 3")
+    (package / "chain.py").write_text(f"{DESIGN}\n{line}\ntop = Chain(n=W)")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder])
+    assert load_design("source/ip_cores/chain.py").n == 3

@@ -2,6 +2,7 @@ import textwrap
 
 import pytest
 
+from designs.poly import Poly
 from hwgen import (
     Array,
     Bit,
@@ -21,6 +22,7 @@ from hwgen import (
     reference,
     require,
     stage,
+    streamed,
     when,
 )
 from hwgen.testing import Bench, run_bench
@@ -150,6 +152,12 @@ def test_a_clocked_requirement_fails_the_bench(bench, simulator):
 def test_no_false_pass(bench, body, error, says):
     with pytest.raises(error, match=says):
         bench(Halve(), body)
+
+
+def test_a_stream_that_is_only_later_says_what_compares_transfers(bench):
+    body = "await Bench(dut).check(s_axis_tdata=[1, 2, 3], s_axis_tvalid=1, m_axis_tready=1)"
+    with pytest.raises(Mismatch, match="transfers, which `hwgen test` compares"):
+        bench(streamed(Poly()), body, target="asic")
 
 
 def test_a_bench_outside_run_bench_says_so():

@@ -4,12 +4,21 @@ from __future__ import annotations
 
 import inspect
 import linecache
+import os
 import sys
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from hwgen.errors import DesignError, InputError, Location, raised_at, suggest
+
+
+def packages_around(file: Path) -> tuple[Path, list[str]]:
+    """The folder that a file is imported from, and the packages between it and the file."""
+    folder, packages = Path(os.path.abspath(file)).parent, list[str]()
+    while folder.name and (folder / "__init__.py").exists():
+        folder, packages = folder.parent, [folder.name, *packages]
+    return folder, packages
 
 
 def execute(path: Path) -> ModuleType:
@@ -19,7 +28,10 @@ def execute(path: Path) -> ModuleType:
         name += "_"
     source = sys.modules[name] = ModuleType(name)
     source.__file__ = str(path)
-    sys.path.append(str(path.parent))
+    root, packages = packages_around(path)
+    source.__package__ = ".".join(packages)
+    # Last, so that no file of the user's hides a module that hwgen has yet to import.
+    sys.path += [f for f in map(str, (path.parent, root, Path.cwd())) if f not in sys.path]
     linecache.cache.pop(str(path), None)
     try:
         # Not an import, whose bytecode cache misses an edit made within the same second.
