@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from hwgen import passes
+from hwgen import foreign, passes
 from hwgen.engines.program import Program
 from hwgen.errors import InputError, here, suggest
 from hwgen.ir import Netlist, ops
 from hwgen.ir.collector import paused_collector
+from hwgen.tools.programs import SIMULATORS as SIMULATORS
 
-SIMULATORS = ("verilator", "icarus")
 ENGINES = ("auto", "python", "cpu", "cuda", *SIMULATORS)
 
 
@@ -16,16 +16,18 @@ def resolve(engine: str, *netlists: Netlist) -> str:
     """The engine that a name stands for, to run these netlists."""
     if engine not in ENGINES:
         raise InputError(
-            f"there is no engine {engine!r}", hint=suggest(str(engine), ENGINES), where=here()
+            f"there is no engine {engine!r}", hint=suggest(engine, ENGINES), where=here()
         )
     if engine != "auto":
         return engine
-    from hwgen.engines import cuda
+    from hwgen.engines.cuda import discovery
 
+    if not discovery.available():
+        return "cpu"
     nodes = (node for netlist in netlists for module in netlist.modules() for node in module.nodes)
-    if cuda.available() and all(cuda.can_call(node.attr) for node in nodes if node.op is ops.CALL):
-        return "cuda"
-    return "cpu"
+    functions = {node.attr for node in nodes if node.op is ops.CALL}
+    arch = discovery.architectures()[0]
+    return "cuda" if all(foreign.suits_device(function, arch) for function in functions) else "cpu"
 
 
 def flat(netlist: Netlist) -> Netlist:
