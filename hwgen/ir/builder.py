@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -19,12 +19,14 @@ LOOP_BREAKERS = frozenset({ops.REG, ops.MEMORY, ops.INSTANCE})
 class Builder:
     """A growing list of nodes, with the range of each."""
 
-    def __init__(self) -> None:
+    def __init__(self, nodes: Iterable[Node] = ()) -> None:
         self.nodes: list[Node] = []
         self.ranges: list[Interval] = []
         self.where: Location | None = None
         """The user's line that `apply` gives to new nodes."""
         self._constants: dict[int, int] = {}
+        for node in nodes:
+            self.append(node)
 
     def append(self, node: Node) -> int:
         self.ranges.append(self.range_of(node))
@@ -104,7 +106,4 @@ def rewrite(
 
 def ranges(netlist: Netlist) -> list[Interval]:
     """The range of every node."""
-    builder = Builder()
-    for node in netlist.nodes:
-        builder.append(node)
-    return builder.ranges
+    return Builder(netlist.nodes).ranges

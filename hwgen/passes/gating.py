@@ -29,9 +29,7 @@ def gate(netlist: Netlist, free: Collection[Netlist] = ()) -> Netlist:
 
 
 def _gate(module: Netlist, gated: dict[Netlist, Netlist]) -> Netlist:
-    b = Builder()
-    for node in module.nodes:
-        b.append(node)
+    b = Builder(module.nodes)
     name = free_name("advance", {port.name for port in (*module.inputs, *module.outputs)})
     chain = [b.append(Node(ops.INPUT, 1, attr=len(module.input_fields)))]
 

@@ -24,9 +24,7 @@ def shorten_lines(netlist: Netlist, chip: Chip, budget: int) -> Netlist:
     runs = [piece for run in _runs(netlist) for piece in _pieces(nodes, run, chip, budget)]
     if not runs:
         return netlist
-    b = Builder()
-    for node in nodes:
-        b.append(node)
+    b = Builder(nodes)
     counters: dict[tuple[int, ...], tuple[int, int]] = {}
     for run in runs:
         last, depth = nodes[run[-1]], len(run) - _KEPT
