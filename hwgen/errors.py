@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import takewhile
+from numbers import Rational
 from pathlib import Path
 from traceback import walk_tb
 from types import CodeType
@@ -87,6 +88,19 @@ def suggest(name: object, known: Iterable[str]) -> str:
     for near in difflib.get_close_matches(str(name).lower(), by_lower, n=1, cutoff=0.5):
         return f"did you mean {by_lower[near]!r}?"
     return f"choose from {', '.join(names)}" if names else "there are none"
+
+
+def as_text(value: Any) -> str:
+    """A port's value. Very long ints are in hex, as Python refuses to print them in decimal."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_text, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{name!r}: {as_text(item)}' for name, item in value.items())}}}"
+    if isinstance(value, int):
+        return hex(value) if value.bit_length() > 2048 else str(value)
+    if isinstance(value, Rational) and value.denominator != 1:
+        return f"{as_text(value.numerator)}/{as_text(value.denominator)}"
+    return as_text(int(value)) if isinstance(value, Rational) else str(value)
 
 
 class HwgenError(Exception):
@@ -168,7 +182,7 @@ class Mismatch(HwgenError):
         lines = [f"{self.where}: {self.message}" if self.where else self.message]
         rows = {"inputs": self.inputs, "expected": self.expected, "actual": self.actual}
         for title, values in rows.items():
-            shown = ", ".join(f"{name}={value}" for name, value in values.items())
+            shown = ", ".join(f"{name}={as_text(value)}" for name, value in values.items())
             lines.append(f"  {title + ':':<10}{shown or 'none'}")
         seed = "" if self.seed is None else f", seed {self.seed}"
         lines.append(f"  at cycle {self.cycle}{seed}")

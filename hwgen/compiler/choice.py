@@ -26,9 +26,9 @@ def matching(design: Any, target: str) -> list[Implementation]:
     return [candidate for score, candidate in sorted(scored, key=lambda s: -s[0]) if score >= 0]
 
 
-def candidates(design: Any, target: str | None, chosen: Mapping[str, str]) -> list[Implementation]:
-    """The implementations to try, in order, before the reference. `chosen` is by module."""
-    name = held(design) or chosen.get(type(design).__name__)
+def candidates(design: Any, target: str | None, chosen: str | None) -> list[Implementation]:
+    """The implementations to try, in order, before the reference."""
+    name = held(design) or chosen
     if name == REFERENCE:
         return []
     named = [body for body in implementations_of(design) if body.name == name]

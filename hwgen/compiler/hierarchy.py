@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -77,6 +77,8 @@ class Compilation:
     clock_mhz: float | None = None
     insist: bool = True
     """Whether it is an error for a path that can take no stage to miss the clock."""
+    picks: Mapping[Any, str] = field(default_factory=dict)
+    """The implementation that each of these designs takes, wherever it can."""
     designs: dict[Netlist, Any] = field(default_factory=dict)
     """The design that each netlist came from."""
     _done: dict[Request, Netlist] = field(default_factory=dict)
@@ -106,6 +108,15 @@ class Compilation:
     def met(self) -> list[Any]:
         """Every design that was compiled as hardware."""
         return [request.design for request in self._done if request.timed]
+
+    def taken(self, hardware: Netlist) -> set[tuple[Any, str]]:
+        """Each design in that hardware, with the name of an implementation that it took."""
+        built = {(module.name, module.implementation) for module in hardware.modules(models=False)}
+        return {
+            (released(request.design), netlist.implementation)
+            for request, netlist in self._done.items()
+            if request.timed and (netlist.name, netlist.implementation) in built
+        }
 
     def _run(self, request: Request) -> Netlist:
         declaration(request.design)
@@ -149,7 +160,8 @@ class Compilation:
         assert declared.reference
         if not timed:
             return (yield from self._body(request, declared.reference))
-        for candidate in candidates(design, self.target, choices(self.top)):
+        chosen = self.picks.get(design) or choices(self.top).get(type(design).__name__)
+        for candidate in candidates(design, self.target, chosen):
             netlist = yield from self._hardware(request, candidate)
             if not (looped and netlist.latency) or held(design):
                 return netlist

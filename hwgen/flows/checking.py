@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from numbers import Integral, Real
@@ -26,13 +26,14 @@ from hwgen.lang.modules import (
     held,
     implementations_of,
     use,
-    use_within,
 )
 from hwgen.lang.ports import streams_of
 from hwgen.tools import cluster
 
 Progress = Callable[[str, int, int], None]
 """Is told what is running, how much of it is done, and how much there is."""
+Picks = dict[Any, str]
+"""The name of an implementation for each of some designs."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,7 @@ class Checked:
     @property
     def verdict(self) -> str:
         """`tested`, `proved`, or such as `proved for 32 cycles`: the least that holds for all."""
-        bounds = [cycles for cycles in self.proofs.values() if cycles is not None]
-        return _verdict(min(bounds, default=None)) if self.proofs else "tested"
+        return _verdict(_least(self.proofs.values())) if self.proofs else "tested"
 
     def __str__(self) -> str:
         extent = f"{'all ' * self.exhaustive}{self.vectors:,} vectors, on {self.engine}"
@@ -66,6 +66,10 @@ class Checked:
         if self.assumed:
             lines.append(f"assumed to equal their models: {', '.join(self.assumed)}")
         return "\n".join(lines)
+
+
+def _least(proofs: Iterable[int | None]) -> int | None:
+    return min((cycles for cycles in proofs if cycles is not None), default=None)
 
 
 def _verdict(cycles: int | None) -> str:
@@ -100,7 +104,7 @@ def check(
         if not isinstance(timeout, Real) or not timeout >= 0:
             raise InputError(f"timeout must be a number of seconds, not {timeout!r}", where=here())
     checker = Checker(design, vectors, seed, engine, progress)
-    compiled = dict(variants(design))
+    compiled = list(variants(design))
     if not compiled:
         raise DesignError(
             f"nothing to compare: {design!r} has no implementation besides its reference",
@@ -108,17 +112,18 @@ def check(
             where=declaration(design).where,
         )
     compare = partial(checker.exhaust, scheduler=scheduler) if exhaustive else checker.sample
-    counts = {name: compare(name, hardware) for name, hardware in compiled.items()}
-    proofs = {}
-    for done, (name, hardware) in enumerate(compiled.items() if prove else ()):
+    counts = [compare(name, hardware) for name, hardware in compiled]
+    proofs: dict[str, int | None] = {}
+    for done, (name, hardware) in enumerate(compiled if prove else ()):
         checker.progress(f"proving {name}", done, len(compiled))
-        proofs[name] = proving.prove(
+        proved = proving.prove(
             design, checker.reference, hardware, name, checker.engine, cycles, timeout
         )
-    assumed = {m.name for hardware in compiled.values() for m in hardware.modules() if m.extern}
+        proofs[name] = _least([proofs.get(name), proved])
+    assumed = {m.name for _, hardware in compiled for m in hardware.modules() if m.extern}
     return Checked(
-        min(counts.values()),
-        tuple(counts),
+        min(counts),
+        tuple(dict(compiled)),
         tuple(sorted(assumed)),
         checker.engine,
         exhaustive,
@@ -127,31 +132,43 @@ def check(
 
 
 def variants(design: Any) -> Iterator[tuple[str, Netlist]]:
-    """The design once for each implementation in it, with references wherever else they can be."""
-    top = type(design)
-    pending = [(held(design) or REFERENCE, design)]
-    seen = {(top, body.name) for body in implementations_of(design)}
+    """The design once for each implementation in it, with references wherever else they can be.
+
+    A name comes again where the module has other parameters, as in each level of a recursion.
+    """
+    tops = [(held(design) or REFERENCE, design)]
     if not held(design):
-        pending += [(body.name, use(design, body.name)) for body in implementations_of(design)]
-    for name, variant in pending:
-        compilation = Compilation(variant)
+        tops += [(body.name, use(design, body.name)) for body in implementations_of(design)]
+    # Each has a name, a top, the picks that lead to the designs that it is for, and its own picks.
+    pending: list[tuple[str, Any, Picks, Picks]] = [(name, top, {}, {}) for name, top in tops]
+    compared: set[tuple[Any, str]] = set()
+    for name, top, path, own in pending:
+        if own and own.items() <= compared:
+            continue
+        compilation = Compilation(top, picks=path | own)
         hardware = compilation.hardware()
-        inside = [module for module in hardware.modules(models=False) if module is not hardware]
-        if variant is design and name == REFERENCE:
+        taken = compilation.taken(hardware)
+        if own and not (own.items() & taken) - compared:
+            continue  # it has latency and is in a loop, say, so no target takes it either
+        compared |= taken
+        if top is design and name == REFERENCE:
+            inside = [module for module in hardware.modules(models=False) if module is not hardware]
             fixed = [m for m in inside if m.implementation != REFERENCE]
             name = ", ".join(dict.fromkeys(f"{m.name}.{m.implementation}" for m in fixed))
         if name:
             yield name, hardware
-        for inner in compilation.met():
-            module = type(inner).__name__
+        pending += [(inner, top, path | own, picks) for inner, picks in _inner(compilation).items()]
+
+
+def _inner(compilation: Compilation) -> dict[str, Picks]:
+    """For each `Module.implementation` below the top, the designs that are free to take it."""
+    found: dict[str, Picks] = {}
+    for inner in compilation.met():
+        module = type(inner).__name__
+        if not (inner is compilation.top or held(inner) or module in choices(compilation.top)):
             for body in implementations_of(inner):
-                if (type(inner), body.name) not in seen and not (
-                    held(inner) or module in choices(design)
-                ):
-                    seen.add((type(inner), body.name))
-                    pending.append(
-                        (f"{module}.{body.name}", use_within(variant, {module: body.name}))
-                    )
+                found.setdefault(f"{module}.{body.name}", {})[inner] = body.name
+    return found
 
 
 class Checker:

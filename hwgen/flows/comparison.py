@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hwgen.compiler import compile_reference
 from hwgen.engines.program import Outcome, Program
-from hwgen.errors import InputError, Mismatch
+from hwgen.errors import InputError, Mismatch, as_text
 from hwgen.flows import engines
 from hwgen.flows.miter import generator, rows_lost_at_reset
 from hwgen.flows.model import Ports
@@ -66,27 +66,38 @@ class Vectors:
             return int(self.compared.sum())
         cycle, lane = map(int, np.unravel_index(np.argmax(wrong), wrong.shape))
 
-        def shown(types: dict[str, Type], arrays: Sequence[Rows]) -> dict[str, Any]:
+        def shown(
+            types: dict[str, Type], arrays: Sequence[Rows], raw: bool = False
+        ) -> dict[str, Any]:
             rows = (
                 data[min(cycle, len(data) - 1), min(lane, data.shape[1] - 1)] for data in arrays
             )
             return {
-                n: plain(from_bytes(t, row[None]))[0] for (n, t), row in zip(types.items(), rows)
+                n: plain(from_bytes(t, row[None], raw))[0] for (n, t), row in zip(types.items(), rows)
             }
 
         failure = broken.get((cycle, lane))
         what = "differs from the reference"
         if failure:
             what = f"breaks its requirement {failure.requirement.attr.message!r}"
+        sides = self.expected, outcome.outputs
+        wanted, found = (shown(ports.outputs, side) for side in sides)
+        wanted_bits, found_bits = (shown(ports.outputs, side, raw=True) for side in sides)
+        nans = [
+            f"NaNs must match too: the bits of {name} are {as_text(bits)} "
+            f"and {as_text(found_bits[name])}"
+            for name, bits in wanted_bits.items()
+            if bits != found_bits[name] and as_text(wanted[name]) == as_text(found[name])
+        ]
         raise Mismatch(
             f"{ports.module}: {implementation} {what}",
             implementation=implementation,
             inputs=shown(ports.inputs, self.inputs),
-            expected=shown(ports.outputs, self.expected),
-            actual=shown(ports.outputs, outcome.outputs),
+            expected=wanted,
+            actual=found,
             cycle=cycle,
             seed=self.seed,
-            hint=after_reset(self.reset, cycle, lane),
+            hint=nans[0] if nans else after_reset(self.reset, cycle, lane),
             where=failure.requirement.where if failure else None,
         )
 

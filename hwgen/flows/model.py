@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hwgen.compiler import compile_design, compile_reference
 from hwgen.engines.program import Failure, Outcome
-from hwgen.errors import InputError, LaunchError, here, suggest
+from hwgen.errors import InputError, LaunchError, as_text, here, suggest
 from hwgen.flows import engines
 from hwgen.flows.values import Bytes, aligned, common_shape, from_bytes, to_bytes
 from hwgen.ir import Netlist
@@ -46,7 +46,8 @@ class Values:
         return list(self)
 
     def __repr__(self) -> str:
-        return "\n".join(f"{name} = {self[name]!r}" for name in self)
+        with np.printoptions(formatter={"object": as_text}):
+            return "\n".join(f"{name} = {self[name]!r}" for name in self)
 
 
 class _NoOutput(InputError, AttributeError):

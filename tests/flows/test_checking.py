@@ -5,6 +5,7 @@ import pytest
 
 from designs.poly import Poly
 from hwgen import (
+    FP16,
     Array,
     Bit,
     DesignError,
@@ -13,6 +14,7 @@ from hwgen import (
     InputError,
     Memory,
     Mismatch,
+    Model,
     Output,
     Reg,
     SInt,
@@ -32,6 +34,7 @@ from hwgen import (
     use,
     when,
 )
+from hwgen.flows.checking import variants
 from hwgen.lib import Fifo, SkidBuffer
 
 
@@ -301,3 +304,106 @@ def test_the_command_exits_with_1_on_a_mismatch(cli):
     status, printed = cli("check", "designs/poly.py", "--vectors", 1000)
     assert status == 0
     assert "hard_blocks equals the reference" in printed
+
+
+@module
+class Ones:
+    """Counts bits. Only its implementations call on narrower copies of it."""
+
+    width: int
+    wrong_at: int = 0
+
+    x = Input(lambda p: UInt(p.width))
+    y = Output(lambda p: UInt(p.width.bit_length()))
+
+    @reference
+    def definition(self):
+        self.y.drive(self.x.popcount())
+
+    @implementation(when=lambda p: p.width > 1)
+    def halves(self):
+        half = Ones(width=self.width // 2, wrong_at=self.wrong_at)
+        low, high = (instance(half, x=x).y for x in self.x.view(Array(UInt(half.width), 2)))
+        self.y.drive((low + high + (self.width == self.wrong_at)).wrap(self.y.type))
+
+    @implementation(when=lambda p: p.width == 1)
+    def wire(self):
+        self.y.drive(self.x ^ (self.wrong_at == 1))
+
+
+@pytest.mark.parametrize(
+    ("width", "name"), [(8, "halves"), (4, "Ones.halves"), (2, "Ones.halves"), (1, "Ones.wire")]
+)
+def test_every_level_of_a_recursion_is_checked(width, name):
+    with pytest.raises(Mismatch) as caught:
+        check(Ones(width=8, wrong_at=width), vectors=50, engine="python")
+    assert caught.value.implementation == name
+    assert caught.value.expected == {"y": caught.value.inputs["x"].bit_count()}
+
+
+def test_a_recursion_names_each_implementation_once():
+    result = check(Ones(width=8), vectors=50, engine="python", prove=True)
+    assert result.implementations == ("halves", "Ones.halves", "Ones.wire")
+    assert result.verdict == "proved"
+
+
+def test_an_inner_module_is_checked_with_each_of_its_parameters():
+    @module
+    class Outer:
+        x = Input(UInt(2))
+        y = Output(UInt(4))
+
+        @reference
+        def narrow(self):
+            self.y.drive(instance(Ones(width=2), x=self.x).y)
+
+        @implementation
+        def wide(self):
+            self.y.drive(instance(Ones(width=4, wrong_at=4), x=self.x).y)
+
+    with pytest.raises(Mismatch, match=r"Ones\.halves differs"):
+        check(Outer(), vectors=50, engine="python")
+
+
+def test_an_implementation_that_a_loop_rules_out_is_not_called_equal():
+    @module
+    class Looped:
+        x = Input(UInt(8))
+        y = Output(UInt(16))
+
+        @reference
+        def definition(self):
+            last = Reg(UInt(8))
+            total = instance(Total(), x=last ^ self.x).y
+            last.drive(total[:8])
+            self.y.drive(total)
+
+    assert [name for name, _ in variants(Looped())] == ["Total.survives_reset"]
+
+
+def test_a_mismatch_between_two_nans_shows_their_bits():
+    @module
+    class Same:
+        x = Input(FP16)
+        y = Output(FP16)
+
+        @reference
+        def definition(self):
+            self.y.drive(self.x)
+
+        @implementation
+        def times_one(self):
+            self.y.drive(self.x * 1)
+
+    with pytest.raises(Mismatch) as caught:
+        check(Same(), exhaustive=True)
+    assert caught.value.count == 2 * (2**10 - 1) - 1
+    assert f"the bits of y are {0x7C01} and {0x7E00}" in caught.value.hint
+
+
+def test_values_too_long_for_decimal_are_printed_in_hex():
+    design = use(Add(width=20_000), "wrong_at_corners")
+    with pytest.raises(Mismatch) as caught:
+        check(design, vectors=5000)
+    assert f"a={2**20_000 - 1:#x}, b={-(2**19_999):#x}" in str(caught.value)
+    assert f"{2**19_000:#x}" in repr(Model(design, engine="python")(a=2**19_000, b=0))
