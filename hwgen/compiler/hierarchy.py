@@ -230,6 +230,7 @@ class Compilation:
         apart = timed and bool(self._timing.clock)
         for looped in (False, True):
             core = yield Request(design.design, timed, looped, apart), None
+            self._refuse_streamed_pipelines(core)
             core = self._with_models(core)
             # Delays placed by hand must run on between transfers, and state must not: they can
             # be told apart only where the reference has no state.
@@ -257,6 +258,22 @@ class Compilation:
         )
         netlist = replace(netlist, nodes=tuple(nodes))
         return self._ready_made(replace(netlist, doc=core.doc, where=core.where))
+
+    def _refuse_streamed_pipelines(self, core: Netlist) -> None:
+        """Between transfers its valid bits would wait, as state does, and its data would not."""
+        for module in core.modules():
+            for node in module.instances:
+                inner = node.attr.netlist
+                if isinstance(self.designs.get(inner), Streamed) and any(
+                    part.attr.netlist.latency for part in inner.instances
+                ):
+                    raise DesignError(
+                        f"{core.name} cannot be streamed: the pipeline of the {inner.name} inside "
+                        "it never stalls, so it cannot wait for a transfer",
+                        hint=f"place the inner design without streamed, or give {core.name} "
+                        "Stream ports of its own",
+                        where=node.where,
+                    )
 
     def _with_models(self, netlist: Netlist) -> Netlist:
         """Only its model shows whether an extern has state."""

@@ -172,3 +172,32 @@ def test_a_buffer_checks_its_parameters_at_once():
     for buffer in (Fifo, SkidBuffer):
         with pytest.raises(DesignError, match="needs a type, not 16"):
             buffer(type=16)
+
+
+@module
+class Hidden:
+    """Plain ports around a streamed design."""
+
+    inner: object
+
+    x = Input(U16)
+    y = Output(U16)
+
+    @reference
+    def definition(self):
+        always = Wire(Stream(U16))
+        always.data.drive(self.x)
+        always.valid.drive(1)
+        answers = instance(streamed(self.inner), s_axis=always).m_axis
+        answers.ready.drive(1)
+        self.y.drive(answers.data)
+
+
+@pytest.mark.parametrize("clock_mhz", [None, 50])
+def test_a_streamed_pipeline_inside_a_streamed_design_is_refused(clock_mhz):
+    design, items = streamed(Hidden(inner=History())), range(1, 20)
+    received = exchange(Model(design, engine="python"), items, 0.5, 0.5)
+    assert [data for _, data in received] == [0, *history(items)[:-1]]
+    with pytest.raises(DesignError, match="StreamedHistory inside it never stalls") as caught:
+        compile_design(design, "fpga", clock_mhz)
+    assert "instance(streamed(self.inner)" in caught.value.where.text
