@@ -210,7 +210,7 @@ class Traffic:
             for wire, value in zip(wires[port.name], values):
                 b.connect(wire, value)
 
-        for port in declared_ports(self.design):
+        for port in (one for whole in declared_ports(self.design) for one in whole.elements()):
             if isinstance(port.type, Stream):
                 self._partner(b, port, fields, reset, drive)
             elif port.is_input:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from hwgen.errors import DesignError, Location, here
 from hwgen.ir import ops
 from hwgen.ir.expansions import tree
-from hwgen.lang.aggregates import Array, Struct
+from hwgen.lang.aggregates import Array, Struct, split_axes
 from hwgen.lang.body import assigned_name, current
 from hwgen.lang.conditions import Branch, covered, enabled
 from hwgen.lang.initial import initial
@@ -137,6 +137,10 @@ class _Driven:
 
 
 def drive(target: Signal, value: Any) -> None:
+    if isinstance(split_axes(target.type)[1], Stream):  # an array, whose streams connect in turn
+        for stream, source in zip(target, target.type._coerce(value, "this")):
+            stream.drive(source)
+        return
     scalars = target._scalars()
     targets = [scalar._target for scalar in scalars if scalar._target]
     if len(targets) < len(scalars):

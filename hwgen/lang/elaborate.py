@@ -8,15 +8,16 @@ from typing import Any, NoReturn
 
 from hwgen.errors import DesignError, raised_at, suggest
 from hwgen.ir import Interval, Netlist, ops
+from hwgen.lang.aggregates import split_axes
 from hwgen.lang.body import Body, active, assigned_name, current
 from hwgen.lang.drivers import driven
 from hwgen.lang.integers import Bit
 from hwgen.lang.modules import Implementation, declaration, parameters_of
 from hwgen.lang.parameters import summary
-from hwgen.lang.ports import Port, declared_ports, ports_of
+from hwgen.lang.ports import Port, declared_ports, ports_of, streams_of
 from hwgen.lang.scalar import numbered
 from hwgen.lang.signal import Signal, lifts
-from hwgen.lang.streams import Stream, StreamSignal
+from hwgen.lang.streams import StreamSignal
 
 
 class Outputs:
@@ -63,8 +64,15 @@ def instance(design: Any, name: str | None = None, /, **inputs: Any) -> Outputs:
     if name is not None and not isinstance(name, str):
         raise DesignError("an instance takes its inputs by name", hint="instance(design, x=...)")
     declared = declared_ports(design)
-    values = _connect(module, declared, inputs)
     ports = ports_of(design)
+    _check_inputs(module, declared, inputs)
+    sources = _sources(module, declared, inputs)
+    values = dict(inputs)
+    for stream_name, source in sources.items():
+        values |= {f"{stream_name}_t{part}": signal for part, signal in source._parts.items()}
+    for port in streams_of(design):
+        if not port.is_input:
+            values[f"{port.name}_tready"] = driven(Bit, f"{module}.{port.name}.ready", None)
     given = [p.type._coerce(values[p.name], f"{module}.{p.name}") for p in ports if p.is_input]
     args = body.reset, *(scalar._node for value in given for scalar in value._scalars())
     name = name or assigned_name("instance")
@@ -73,14 +81,12 @@ def instance(design: Any, name: str | None = None, /, **inputs: Any) -> Outputs:
     for port in ports:
         if not port.is_input:
             values[port.name] = numbered(port.type, fields, ops.RESULT, node)
-    for port in declared:
-        if port.is_input and isinstance(port.type, Stream):
-            inputs[port.name]._consume(values[f"{port.name}_tready"])
+    for stream_name, source in sources.items():
+        source._consume(values[f"{stream_name}_tready"])
     return Outputs(module, {p.name: _whole(p, values) for p in declared if not p.is_input})
 
 
-def _connect(module: str, ports: list[Port], inputs: dict[str, Any]) -> dict[str, Any]:
-    """The value for each input of an instance, with streams taken apart."""
+def _check_inputs(module: str, ports: list[Port], inputs: dict[str, Any]) -> None:
     wanted = [port.name for port in ports if port.is_input]
     for name in inputs:
         if name not in wanted:
@@ -90,22 +96,24 @@ def _connect(module: str, ports: list[Port], inputs: dict[str, Any]) -> dict[str
             raise DesignError(
                 f"the input {module}.{name} is not connected", hint=f"pass {name}=..."
             )
-    values = dict(inputs)
+
+
+def _sources(module: str, ports: list[Port], inputs: dict[str, Any]) -> dict[str, StreamSignal]:
+    """What is given for each of an instance's input streams."""
+    sources: dict[str, StreamSignal] = {}
     for port in ports:
-        if isinstance(port.type, Stream):
-            what = f"{module}.{port.name}"
-            if port.is_input:
-                parts = port.type._coerce(inputs[port.name], what)._parts
-            else:
-                parts = {"ready": driven(Bit, f"{what}.ready", None)}
-            values |= {f"{port.name}_t{part}": signal for part, signal in parts.items()}
-    return values
+        if port.is_input and port.has_streams:
+            given: list[Any] = [port.type._coerce(inputs[port.name], f"{module}.{port.name}")]
+            for _ in split_axes(port.type)[0]:
+                given = [item for row in given for item in row]
+            sources |= {stream.name: source for stream, source in zip(port.elements(), given)}
+    return sources
 
 
 def _whole(port: Port, values: dict[str, Signal]) -> Signal:
-    if not isinstance(port.type, Stream):
+    if not port.has_streams:
         return values[port.name]
-    return StreamSignal(port.type, {p: values[f"{port.name}_t{p}"] for p in port.type.parts})
+    return port.type._assemble(s for part in port.parts() for s in values[part.name]._scalars())
 
 
 def interface(design: Any) -> Netlist:

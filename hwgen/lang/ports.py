@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from inspect import isclass
+from itertools import product
 from typing import Any, ClassVar, NamedTuple, Self, overload
 
 from hwgen import ir
 from hwgen.errors import DesignError, Location, here
+from hwgen.lang.aggregates import split_axes
 from hwgen.lang.body import active
 from hwgen.lang.scalar import Scalar
 from hwgen.lang.signal import Signal, Type, check_type
-from hwgen.lang.streams import Stream
+from hwgen.lang.streams import Stream, holds_stream
 
 
 class PortDeclaration:
@@ -77,13 +79,28 @@ class Port(NamedTuple):
         fields = (ir.Field(t.width, t.signed, lsb, path) for t, lsb, path in self.type._leaves())
         return ir.Port(self.name, tuple(fields), not isinstance(self.type, Scalar))
 
+    @property
+    def has_streams(self) -> bool:
+        """Whether it is a stream, or an array of them."""
+        return isinstance(split_axes(self.type)[1], Stream)
+
+    def elements(self) -> list[Port]:
+        """A port for each stream of an array of them: `x_0`, `x_1` and so on. Else, itself."""
+        if not self.has_streams:
+            return [self]
+        shape, stream = split_axes(self.type)
+        names = ("_".join([self.name, *map(str, index)]) for index in product(*map(range, shape)))
+        return [self._replace(name=name, type=stream) for name in names]
+
     def parts(self) -> list[Port]:
-        """The ports that Verilog and `Model` have for this one: several, if it is a stream."""
-        if not isinstance(self.type, Stream):
+        """The ports that Verilog and `Model` have for this one: several for each stream."""
+        stream = split_axes(self.type)[1]
+        if not isinstance(stream, Stream):
             return [self]
         return [
-            Port(f"{self.name}_t{part}", type, self.is_input != (part == "ready"), self.where)
-            for part, type in self.type.parts.items()
+            Port(f"{port.name}_t{part}", type, self.is_input != (part == "ready"), self.where)
+            for port in self.elements()
+            for part, type in stream.parts.items()
         ]
 
 
@@ -97,6 +114,12 @@ def declared_ports(design: Any) -> list[Port]:
                 raise DesignError(
                     f"the port {port.name} needs a type, but its function gave {given!r}",
                     hint="return a type such as UInt(p.width), or None for no port",
+                    where=port.where,
+                )
+            if holds_stream(given) and not isinstance(split_axes(given)[1], Stream):
+                raise DesignError(
+                    f"the port {port.name} has a stream inside a struct",
+                    hint="give the stream a port of its own, or use Stream(Struct(...))",
                     where=port.where,
                 )
             ports.append(Port(port.name, given, port.is_input, port.where))
@@ -116,4 +139,4 @@ def ports_of(design: Any) -> list[Port]:
 
 
 def streams_of(design: Any) -> list[Port]:
-    return [port for port in declared_ports(design) if isinstance(port.type, Stream)]
+    return [one for port in declared_ports(design) if port.has_streams for one in port.elements()]

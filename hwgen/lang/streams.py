@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
 from hwgen.errors import DesignError, Location, here
-from hwgen.lang.aggregates import Struct
+from hwgen.lang.aggregates import Struct, split_axes
 from hwgen.lang.body import current
 from hwgen.lang.integers import Bit
 from hwgen.lang.scalar import ScalarSignal
@@ -22,8 +22,8 @@ class Stream(Type):
     last: bool = False
 
     def __post_init__(self) -> None:
-        if isinstance(check_type(self.data, "Stream"), Stream):
-            raise DesignError("a stream cannot carry streams", hint="carry a Struct or an Array")
+        if holds_stream(check_type(self.data, "Stream")):
+            raise DesignError("a stream cannot carry streams", hint="carry their data alone")
 
     def __repr__(self) -> str:
         return f"Stream({self.data}{', last=True' * bool(self.last)})"
@@ -59,6 +59,17 @@ class Stream(Type):
 
     def _assemble(self, leaves: Iterator[ScalarSignal]) -> Signal:
         return StreamSignal(self, {name: t._assemble(leaves) for name, t in self.parts.items()})
+
+
+def holds_stream(type: Type) -> bool:
+    """Whether it is a stream, or has one among its elements or fields."""
+    pending = [type]
+    for part in pending:
+        if isinstance(element := split_axes(part)[1], Stream):
+            return True
+        if isinstance(element, Struct):
+            pending += [field for _, field in element.fields]
+    return False
 
 
 class StreamSignal(Signal):

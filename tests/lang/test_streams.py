@@ -5,6 +5,7 @@ import pytest
 
 from designs.poly import Poly
 from hwgen import (
+    Array,
     DesignError,
     Input,
     Memory,
@@ -12,9 +13,12 @@ from hwgen import (
     Output,
     Reg,
     Stream,
+    Struct,
     UInt,
     Wire,
+    check,
     externmodule,
+    implementation,
     instance,
     module,
     reference,
@@ -201,3 +205,57 @@ def test_a_streamed_pipeline_inside_a_streamed_design_is_refused(clock_mhz):
     with pytest.raises(DesignError, match="StreamedHistory inside it never stalls") as caught:
         compile_design(design, "fpga", clock_mhz)
     assert "instance(streamed(self.inner)" in caught.value.where.text
+
+
+@module
+class Reverse:
+    n: int = 3
+
+    s = Input(lambda p: Array(Stream(U16), p.n))
+    m = Output(lambda p: Array(Stream(U16), p.n))
+
+    @reference
+    def wires(self):
+        self.m.drive(self.s[::-1])
+
+    @implementation("fpga")
+    def buffered(self):
+        self.m.drive([instance(SkidBuffer(type=U16), s_axis=s).m_axis for s in self.s[::-1]])
+
+
+@module
+class Grid:
+    s = Input(Array(Array(Stream(U16), 2), 1))
+    m = Output(Array(Stream(U16), 2))
+
+    @reference
+    def definition(self):
+        instance(Reverse(n=0), s=[])
+        self.m.drive(instance(Reverse(n=2), s=self.s[0]).m)
+
+
+@pytest.mark.parametrize("engine", ["python", "icarus"])
+def test_each_stream_of_an_array_has_its_own_handshake(engine):
+    given = {"s_0_0_tdata": [1, 2, 3], "s_0_1_tdata": [4, 5, 6], "s_0_0_tvalid": [1, 0, 1]}
+    ready = {"m_0_tready": [0, 1, 1], "m_1_tready": [1, 1, 0]}
+    out = Model(Grid(), engine=engine)(**given, **ready, s_0_1_tvalid=1)
+    assert {name: out[name].tolist() for name in out} == {
+        "s_0_0_tready": [1, 1, 0],
+        "s_0_1_tready": [0, 1, 1],
+        "m_0_tdata": [4, 5, 6],
+        "m_0_tvalid": [1, 1, 1],
+        "m_1_tdata": [1, 2, 3],
+        "m_1_tvalid": [1, 0, 1],
+    }
+
+
+def test_arrays_of_streams_are_compared_on_their_transfers():
+    assert check(Reverse(), vectors=256).vectors == 3 * 256
+
+
+def test_a_stream_cannot_hide_in_data():
+    with pytest.raises(DesignError, match="cannot carry streams"):
+        Stream(Struct(lanes=Array(Stream(U16), 2)))
+    ports = {"s": Input(Array(Struct(a=Stream(U16)), 2)), "body": reference(lambda self: None)}
+    with pytest.raises(DesignError, match="the port s has a stream inside a struct"):
+        compile_design(module(type("Top", (), ports))())
