@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import zip_longest
 from math import prod
 from typing import Any, Never
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from hwgen.errors import DesignError, suggest
 from hwgen.ir import Op, ops
+from hwgen.ir.netlist import MAX_OPERATIONS
 from hwgen.lang.body import active, check_operations, check_slice, count_of, is_int
 from hwgen.lang.integers import Bit, IntSignal, UInt, compute, integer
 from hwgen.lang.rounding import Rounding
@@ -31,7 +33,7 @@ class Array(Type):
     def __post_init__(self) -> None:
         check_type(self.element, "Array")
         object.__setattr__(self, "length", count_of(self.length, "an array's length"))
-        check_operations(self.length * len(self.element._leaves()))
+        check_operations(self._count)
 
     def __repr__(self) -> str:
         return f"Array({self.element}, {self.length})"
@@ -39,6 +41,10 @@ class Array(Type):
     @property
     def width(self) -> int:
         return self.element.width * self.length
+
+    @cached_property
+    def _count(self) -> int:
+        return max(self.element._count * self.length, 1)
 
     def const(self, value: Any) -> Signal:
         return self._map(value, "this constant", lambda item, _: self.element.const(item))
@@ -89,6 +95,7 @@ class Struct(Type):
     def __init__(self, /, **fields: Type) -> None:
         checked = ((name, check_type(type, f"the field {name}")) for name, type in fields.items())
         object.__setattr__(self, "fields", tuple(checked))
+        check_operations(self._count)
 
     def __repr__(self) -> str:
         return f"Struct({', '.join(f'{name}={type}' for name, type in self.fields)})"
@@ -102,6 +109,10 @@ class Struct(Type):
     @property
     def width(self) -> int:
         return sum(type.width for _, type in self.fields)
+
+    @cached_property
+    def _count(self) -> int:
+        return max(sum(type._count for _, type in self.fields), 1)
 
     def const(self, value: Any) -> Signal:
         given = self._by_name(value, "this constant")
@@ -233,8 +244,10 @@ class ArraySignal(Signal):
     def _binary(self, op: Operator, a: Signal, b: Signal) -> Signal:
         if op is not operator.matmul:
             return elementwise(op, a, b)
+        left, right = np.asarray(a), np.asarray(b)
+        check_operations(left.size * (right.shape[-1] if right.ndim > 1 else 1))
         try:
-            return as_signal(np.asarray(a) @ np.asarray(b))
+            return as_signal(left @ right)
         except ValueError:
             raise DesignError(
                 f"cannot multiply {a.type} by {b.type}",
@@ -318,6 +331,8 @@ def split_axes(type: Type) -> tuple[tuple[int, ...], Type]:
 @lifts(range)
 def array(items: Iterable[Any]) -> Signal:
     """An array of these values, in a type that holds them all."""
+    if isinstance(items, range):
+        check_operations(len(items[: MAX_OPERATIONS + 1]))
     values = list(items)
     elements = unify(values) if values else []
     return ArraySignal(Array(elements[0].type if values else UInt(0), len(values)), elements)
@@ -338,7 +353,8 @@ def zero(type: Type) -> Signal:
 def elementwise(function: Callable[..., Signal], *values: Any) -> Signal:
     """Applies a function to each element, broadcasting as NumPy does."""
     signals = [as_signal(value) for value in values]
-    axes = [len(split_axes(signal.type)[0]) for signal in signals]
+    shapes = [split_axes(signal.type)[0] for signal in signals]
+    axes = [len(shape) for shape in shapes]
     if not (most := max(axes)):
         return function(*signals)
     lengths = {len(signal) for signal, n in zip(signals, axes) if n == most} - {1}
@@ -347,6 +363,7 @@ def elementwise(function: Callable[..., Signal], *values: Any) -> Signal:
             f"the lengths of {' and '.join(str(signal.type) for signal in signals)} differ",
             hint="arrays go element by element, so slice them to one length",
         )
+    check_operations(prod(map(max, zip_longest(*map(reversed, shapes), fillvalue=1))))
     return array(
         elementwise(function, *(s[i % len(s)] if n == most else s for s, n in zip(signals, axes)))
         for i in range(max(lengths, default=1))

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self, overload
 from hwgen import ir
 from hwgen.errors import DesignError, Location, here
 from hwgen.lang.aggregates import split_axes
-from hwgen.lang.body import active
+from hwgen.lang.body import active, check_operations
 from hwgen.lang.scalar import Scalar
 from hwgen.lang.signal import Signal, Type, check_type
 from hwgen.lang.streams import Stream, holds_stream
@@ -106,7 +106,7 @@ class Port(NamedTuple):
 
 def declared_ports(design: Any) -> list[Port]:
     """In the order of their declaration, with streams whole."""
-    ports = []
+    ports, scalars = [], 0
     for port in design._hwgen.ports:
         given = port.type if isinstance(port.type, Type) else port.type(design)
         if given is not None:
@@ -122,6 +122,7 @@ def declared_ports(design: Any) -> list[Port]:
                     hint="give the stream a port of its own, or use Stream(Struct(...))",
                     where=port.where,
                 )
+            check_operations(scalars := scalars + given._count, port.where)
             ports.append(Port(port.name, given, port.is_input, port.where))
     return ports
 

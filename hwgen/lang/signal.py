@@ -33,6 +33,11 @@ class Type:
         @property
         def width(self) -> int: ...
 
+    @property
+    def _count(self) -> int:
+        """How many scalars it has, found without listing them. An empty part counts as one."""
+        return 1
+
     @abstractmethod
     def const(self, value: Any) -> Signal:
         """A constant of this type. The value must be exact."""

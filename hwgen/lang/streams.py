@@ -38,6 +38,10 @@ class Stream(Type):
     def width(self) -> int:
         return sum(part.width for part in self.parts.values())
 
+    @property
+    def _count(self) -> int:
+        return sum(part._count for part in self.parts.values())
+
     def const(self, value: Any) -> NoReturn:
         raise DesignError("a stream is not a value", hint="use Wire(stream) and drive its parts")
 
