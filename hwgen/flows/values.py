@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from hwgen.errors import InputError, here
 from hwgen.ir import Field, span, wrap
-from hwgen.lang.aggregates import Struct, split_axes
+from hwgen.lang.aggregates import Array, Struct, split_axes
 from hwgen.lang.integers import Integer, UInt, show, whole_numbers
 from hwgen.lang.scalar import Scalar, Unfit
 from hwgen.lang.signal import Type
@@ -37,21 +38,27 @@ def to_bytes(type: Type, given: Any, what: str, raw: bool = False) -> Bytes:
         return given[..., None].view(np.uint8)
     axes, element = split_axes(type)
     if isinstance(element, Struct):
-        data = _struct_bytes(element, given, what, raw)
+        data = _struct_bytes(element, axes, given, what, raw)
     else:
         assert isinstance(element, Scalar)
         data = _scalar_bytes(element, as_array(given, what), what, raw)
+        data = _with_axes(data, axes, what, type)
+    lead = data.shape[: -len(axes) - 1]
+    return np.ascontiguousarray(data).reshape(*lead, math.prod(axes) * data.shape[-1])
+
+
+def _with_axes(data: Bytes, axes: tuple[int, ...], what: str, type: Type) -> Bytes:
+    """With an array's own axes just before the bytes. One value fills the array."""
     shape = data.shape[:-1]
-    lead = shape[: max(len(shape) - len(axes), 0)]
     if not shape:
-        data = np.broadcast_to(data, (*axes, data.shape[-1]))
-    elif shape[len(lead) :] != axes:
+        return np.broadcast_to(data, (*axes, data.shape[-1]))
+    if shape[max(len(shape) - len(axes), 0) :] != axes:
         raise InputError(
             f"{what} is {type}, so its last axes must be {axes}, but the shape is {shape}",
             hint="the axes are time, then any lanes, then the port's own",
             where=here(),
         )
-    return np.ascontiguousarray(data).reshape(*lead, math.prod(axes) * data.shape[-1])
+    return data
 
 
 def from_bytes(type: Type, data: Bytes, raw: bool = False) -> NDArray[Any]:
@@ -109,7 +116,7 @@ def _wide_numbers(data: Bytes, field: Field) -> NDArray[Any]:
 def as_array(given: Any, what: str) -> NDArray[Any]:
     """As `np.asarray`, but large Python ints never turn into floats."""
     try:
-        values = np.asarray(given)
+        values = np.asarray(memoryview(given) if isinstance(given, bytes) else given)
     except ValueError:
         raise InputError(
             f"{what} is ragged", hint="give every row the same length", where=here()
@@ -157,12 +164,19 @@ def _from_pattern(type: Scalar, values: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(bits.view(type._raw_dtype) << spare >> spare)
 
 
-def _struct_bytes(type: Struct, given: Any, what: str, raw: bool) -> Bytes:
-    fields = _by_field(type, given, what)
-    parts = [to_bytes(field, fields[name], f"{what}[{name!r}]", raw) for name, field in type.fields]
-    lead = common_shape({f"{what}[{n!r}]": p.shape[:-1] for (n, _), p in zip(type.fields, parts)})
-    spread = [np.broadcast_to(aligned(p, len(lead)), (*lead, p.shape[-1])) for p in parts]
-    return np.concatenate([np.empty((*lead, 0), np.uint8), *spread], axis=-1)
+def _struct_bytes(type: Struct, axes: tuple[int, ...], given: Any, what: str, raw: bool) -> Bytes:
+    """For an array of structs, each field has the array's axes."""
+    fields, parts = _by_field(type, given, what), {}
+    for name, field in type.fields:
+        label, column = f"{what}[{name!r}]", reduce(Array, reversed(axes), field)
+        parts[label] = _with_axes(to_bytes(field, fields[name], label, raw), axes, label, column)
+    own = len(axes) + 1
+    lead = common_shape({label: part.shape[:-own] for label, part in parts.items()})
+    spread = [
+        np.broadcast_to(aligned(part, len(lead), own), lead + part.shape[-own:])
+        for part in parts.values()
+    ]
+    return np.concatenate([np.empty((*lead, *axes, 0), np.uint8), *spread], axis=-1)
 
 
 def _by_field(type: Struct, given: Any, what: str) -> Mapping[str, Any]:
@@ -187,9 +201,9 @@ def _by_field(type: Struct, given: Any, what: str) -> Mapping[str, Any]:
     return {name: given[name] for name in names}
 
 
-def aligned(data: Bytes, axes: int) -> Bytes:
-    """With that many leading axes. Those that are added come last."""
-    return data.reshape(*data.shape[:-1], *[1] * (axes + 1 - data.ndim), data.shape[-1])
+def aligned(data: Bytes, axes: int, own: int = 1) -> Bytes:
+    """With that many axes before its `own` last ones. Those that are added come last."""
+    return data.reshape(*data.shape[:-own], *[1] * (axes + own - data.ndim), *data.shape[-own:])
 
 
 def common_shape(shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...]:

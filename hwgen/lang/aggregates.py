@@ -11,7 +11,7 @@ from math import prod
 from typing import Any, Never
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from hwgen.errors import DesignError, suggest
 from hwgen.ir import Op, ops
@@ -48,6 +48,9 @@ class Array(Type):
 
     def const(self, value: Any) -> Signal:
         return self._map(value, "this constant", lambda item, _: self.element.const(item))
+
+    def quantize(self, values: ArrayLike) -> NDArray[Any]:
+        return self.element.quantize(values)
 
     def _coerce(self, value: Any, what: str) -> Signal:
         return self._map(value, what, lambda item, i: self.element._coerce(item, f"{what}[{i}]"))
@@ -215,9 +218,9 @@ class ArraySignal(Signal):
                 hint=f"give ints whose product is {prod(self.shape)}; one may be -1",
             ) from None
 
-    def sum(self, axis: int | None = None, out: None = None) -> Signal:
+    def sum(self, axis: int | None = None, out: None = None, keepdims: bool = False) -> Signal:
         try:
-            return as_signal(np.asarray(self).sum(axis))
+            return as_signal(np.sum(np.asarray(self), axis, keepdims=keepdims))
         except np.exceptions.AxisError:
             raise DesignError(
                 f"{self.type} has no axis {axis}", hint=f"axes go from 0 to {len(self.shape) - 1}"

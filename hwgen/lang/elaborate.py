@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from hwgen.errors import DesignError, raised_at, suggest
 from hwgen.ir import Interval, Netlist, ops
-from hwgen.lang.aggregates import split_axes
+from hwgen.lang.aggregates import StructSignal, split_axes
 from hwgen.lang.body import Body, active, assigned_name, current
 from hwgen.lang.drivers import driven
 from hwgen.lang.integers import Bit
@@ -167,6 +167,12 @@ def _run(implementation: Implementation, design: Any) -> None:
     try:
         returned: object = implementation.body(design)
     except AttributeError as error:
+        if isinstance(error.obj, StructSignal) and error.name in error.obj._fields:
+            raise DesignError(
+                f"{error.name} is a field of {error.obj.type}, and not an attribute",
+                hint=f'read it as s["{error.name}"]',
+                where=raised_at(error),
+            ) from None
         if error.obj is not design or error.name is None:
             raise
         raise DesignError(

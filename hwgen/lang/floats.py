@@ -185,7 +185,9 @@ class Float(Scalar):
         """`_encode` for each element, and at NumPy's speed where doubles can carry it."""
         doubles = as_doubles(values) if self._fits_a_double else None
         if doubles is None:
-            bits, same = np.vectorize(self._encode, otypes=[object, bool])(values.astype(object))
+            encode = np.vectorize(self._encode, otypes=[object, bool])
+            with np.errstate(invalid="ignore"):  # which comparing a NaN raises
+                bits, same = encode(values.astype(object))
             return bits.astype(self._raw_dtype), same
         size = np.where(np.isfinite(doubles), np.abs(doubles), 0)
         exponent = np.frexp(np.maximum(size, 2.0 ** (1 - self.bias)))[1] - 1

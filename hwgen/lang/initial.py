@@ -10,6 +10,7 @@ from typing import Any
 from hwgen.errors import DesignError
 from hwgen.ir import Interval
 from hwgen.lang.aggregates import Array, Struct, is_array, split_axes, zero
+from hwgen.lang.body import is_int
 from hwgen.lang.number import Number, exact
 from hwgen.lang.signal import Signal, Type, as_signal, unify
 
@@ -18,19 +19,19 @@ _WHAT = "the initial value"
 
 def initial(type: Type, value: Any) -> Signal:
     """An initial value as a constant. 0 is all bits zero, and one element fills an array."""
-    if _is_zero(value):
-        return zero(type)
-    if isinstance(type, Array) and not is_array(value):
+    if isinstance(type, Array) and not is_array(value) and not _is_zero(value):
         return type._coerce([initial(type.element, value)] * type.length, _WHAT)
     return _constant(type, value)
 
 
 def _is_zero(value: Any) -> bool:
-    return isinstance(value, int) and value == 0
+    return is_int(value) and int(value) == 0
 
 
 def _constant(type: Type, value: Any) -> Signal:
-    """As `type.const`, but any part of the value may be a constant signal already."""
+    """As `type.const`, but any part of the value may be a constant signal already, or 0."""
+    if _is_zero(value):
+        return zero(type)
     if isinstance(value, Signal):
         if any(scalar._index is not None for scalar in value._scalars()):
             raise DesignError(
@@ -41,7 +42,7 @@ def _constant(type: Type, value: Any) -> Signal:
         return type._map(value, _WHAT, lambda item, _: _constant(type.element, item))
     if isinstance(type, Struct) and isinstance(value, Mapping):
         given = type._by_name(value, _WHAT)
-        return type(**{name: _constant(field, given[name]) for name, field in type.fields})
+        return type(**{name: initial(field, given[name]) for name, field in type.fields})
     return type.const(value)
 
 

@@ -12,6 +12,8 @@ from hwgen.errors import DesignError
 from hwgen.lang.rounding import Rounding
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
     from hwgen.lang.scalar import Scalar, ScalarSignal
 
 Operator = Callable[..., Any]
@@ -57,6 +59,12 @@ class Type:
     def saturate(self, value: Any, *, rounding: Rounding = Rounding.FLOOR) -> Any:
         """Clamps a signal, a number, or each element of an array."""
         return self._resize(value, True, rounding)
+
+    def quantize(self, values: ArrayLike) -> NDArray[Any]:
+        """The nearest values of a number type, or of an array of them."""
+        raise DesignError(
+            f"nothing is rounded to {self}", hint="quantize to an integer, Fixed or Float type"
+        )
 
     def _resize(self, value: Any, clamp: bool, rounding: Rounding) -> Any:
         raise DesignError(f"nothing wraps or saturates to {self}", hint="x.view(T) keeps the bits")
@@ -155,6 +163,9 @@ class Signal:
             hint="to index a list by a signal, write array(items)[index]",
         )
 
+    def __round__(self, digits: int | None = None) -> NoReturn:
+        self._refuse("round", "x.saturate(T, rounding=...) rounds fixed point, and x.to(T) a float")
+
     def __getitem__(self, key: Any) -> Signal:
         self._refuse("indexing")
 
@@ -230,7 +241,7 @@ class Signal:
     def reshape(self, *shape: Any) -> Signal:
         self._refuse("reshape")
 
-    def sum(self, axis: int | None = None, out: None = None) -> Signal:
+    def sum(self, axis: int | None = None, out: None = None, keepdims: bool = False) -> Signal:
         self._refuse("sum")
 
     @property

@@ -49,3 +49,12 @@ def test_parts_of_init_may_be_constant_signals():
 
     outputs = run(body, [], [Array(U8, 2)] * 2, engine="python")
     assert [y.tolist() for y in outputs] == [[[7, 300 % 256]], [[255, 5]]]
+
+
+def test_zero_and_one_element_fill_the_parts_of_init_too():
+    entry = Struct(tag=U8, ways=Array(U8, 2))
+    init = [0, {"tag": 1, "ways": 0}, {"tag": 2, "ways": 7}, np.int64(0)]
+    type = Array(entry, 4)
+    (y,) = run(lambda: [Reg(type, init=init)], [], [type], engine="python")
+    assert y["tag"].tolist() == [[0, 1, 2, 0]]
+    assert y["ways"].tolist() == [[[0, 0], [0, 0], [7, 7], [0, 0]]]
