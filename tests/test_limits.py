@@ -44,6 +44,7 @@ def cap_memory():
         ("x + range(10**30)", "5,000,000 operations"),
         ("array([[x]] * 3000) * array([x] * 3000)", "5,000,000 operations"),
         ("array([[x] * 200] * 200) @ array([[x] * 200] * 200)", "5,000,000 operations"),
+        ("[x] * 10**10", "not enough memory for the body of Top"),
         ("delay(x, 10**12)", "5,000,000 operations"),
         (f"for _ in range(2 * (self.n < 60)): x = {CHILD}", "5,000,000 operations"),
         (f"x = {CHILD}", "200 levels"),

@@ -148,6 +148,13 @@ def elaborate(design: Any, implementation: Implementation) -> Netlist:
         _run(implementation, design)
         for finish in (*body.checks, *body.finishers):
             finish()
+    except MemoryError as error:
+        body.nodes.clear()  # so that there is room to report it
+        raise DesignError(
+            f"there is not enough memory for the body of {module}",
+            hint="check its loops and sizes; a Memory holds much more than registers can",
+            where=raised_at(error),
+        ) from None
     finally:
         active.reset(token)
     nodes = tuple(body.nodes)

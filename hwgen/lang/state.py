@@ -114,6 +114,7 @@ class Memory:
         """Writes at the next clock edge, unless out of range. The last write to a word wins."""
         data = self._raw(self.type._coerce(value, "a word of this memory"))
         _ = self._words._node  # it must belong to this body
+        check_operations(len(self._ports) // 3)
         self._ports += [integer(address)._node, data._node, condition(enabled())._node]
 
     def named(self, name: str) -> Self:
