@@ -8,9 +8,9 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache
 from itertools import takewhile
-from numbers import Rational
 from pathlib import Path
 from traceback import walk_tb
 from types import CodeType
@@ -98,9 +98,9 @@ def as_text(value: Any) -> str:
         return f"{{{', '.join(f'{name!r}: {as_text(item)}' for name, item in value.items())}}}"
     if isinstance(value, int):
         return hex(value) if value.bit_length() > 2048 else str(value)
-    if isinstance(value, Rational) and value.denominator != 1:
-        return f"{as_text(value.numerator)}/{as_text(value.denominator)}"
-    return as_text(int(value)) if isinstance(value, Rational) else str(value)
+    if isinstance(value, Fraction):
+        return f"{as_text(value.numerator)}/{as_text(value.denominator)}".removesuffix("/1")
+    return str(value)
 
 
 class HwgenError(Exception):

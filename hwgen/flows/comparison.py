@@ -73,7 +73,8 @@ class Vectors:
                 data[min(cycle, len(data) - 1), min(lane, data.shape[1] - 1)] for data in arrays
             )
             return {
-                n: plain(from_bytes(t, row[None], raw))[0] for (n, t), row in zip(types.items(), rows)
+                n: plain(from_bytes(t, row[None], raw))[0]
+                for (n, t), row in zip(types.items(), rows)
             }
 
         failure = broken.get((cycle, lane))

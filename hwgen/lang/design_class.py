@@ -11,8 +11,9 @@ from functools import partial, wraps
 from typing import Any
 
 from hwgen.errors import DesignError, suggest
+from hwgen.lang.body import active
 from hwgen.lang.modules import choices, held, parameters_of
-from hwgen.lang.parameters import freeze, identity, summary
+from hwgen.lang.parameters import describe, freeze, identity
 from hwgen.lang.ports import PortDeclaration
 
 
@@ -45,15 +46,20 @@ def make_design_class(cls: Any) -> None:
     def set_attribute(self: Any, name: str, value: Any) -> None:
         if isinstance(getattr(cls, name, None), PortDeclaration):
             raise DesignError("a port is not assigned to", hint=f"write self.{name}.drive(value)")
+        if (body := active.get()) and body.design is self:
+            raise DesignError(
+                f"a design cannot change, so self.{name} cannot be set",
+                hint="keep it in a local variable, and pass that to other methods",
+            )
         frozen_setattr(self, name, value)
 
     cls.__init__, cls.__setattr__ = init, set_attribute
     cls.__eq__ = lambda self, other: type(other) is type(self) and _key(self) == _key(other)
-    cls.__hash__ = lambda self: hash(_key(self))
+    cls.__hash__ = lambda self: hash(_key(self)[:-1])
     cls.__getstate__ = lambda self: {k: v for k, v in vars(self).items() if k != "_identity"}
     cls.__setstate__ = _restore
     if "__repr__" not in vars(cls):
-        cls.__repr__ = _repr
+        cls.__repr__ = describe
 
 
 def _restore(design: Any, state: dict[str, Any]) -> None:
@@ -91,13 +97,9 @@ def _check_arguments(
 
 
 def _key(design: Any) -> tuple[Any, ...]:
+    """What tells designs apart. It ends with the hash of the parameters, and the parameters."""
     if "_identity" not in vars(design):
         values = freeze(tuple(parameters_of(design).values()), type(design).__name__)
-        vars(design)["_identity"] = identity(values)
-    return type(design), vars(design)["_identity"], held(design), tuple(choices(design).items())
-
-
-def _repr(design: Any) -> str:
-    shown = ", ".join(f"{name}={summary(value)}" for name, value in parameters_of(design).items())
-    text = f"{type(design).__name__}({shown})"
-    return f"use({text}, {held(design)!r})" if held(design) else text
+        key = identity(values)
+        vars(design)["_identity"] = hash(key), key  # designs nest, so each is hashed only once
+    return type(design), held(design), tuple(choices(design).items()), *vars(design)["_identity"]

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from hwgen.errors import DesignError
+from hwgen.lang.modules import held, parameters_of
 from hwgen.lang.signal import Signal
 
 
@@ -71,7 +72,7 @@ class _Summary(reprlib.Repr):
 
     def __init__(self) -> None:
         super().__init__()
-        self.maxtuple, self.maxstring, self.maxother = 16, 80, 80
+        self.maxtuple, self.maxstring = 16, 80
 
     def repr_ndarray(self, value: Any, level: int) -> str:
         return f"{value.dtype} array of shape {value.shape}"
@@ -85,8 +86,23 @@ class _Summary(reprlib.Repr):
     def repr_instance(self, x: Any, level: int) -> str:
         if hasattr(x, "__fspath__"):
             return repr(x.name)
-        text = super().repr_instance(x, level)
-        return str(getattr(x, "__name__", type(x).__name__)) if " at 0x" in repr(x) else text
+        is_design = vars(type(x)).get("__repr__") is describe
+        text = self.design(x, level - 1) if is_design else repr(x)
+        if " at 0x" in text:
+            return str(getattr(x, "__name__", type(x).__name__))
+        return text if len(text) <= 80 else f"{text[:38]}...{text[-39:]}"
+
+    def design(self, design: Any, level: int) -> str:
+        given = parameters_of(design).items()
+        shown = ", ".join(f"{k}={self.repr1(v, level)}" for k, v in given) if level > 0 else "..."
+        text = f"{type(design).__name__}({shown})"
+        return f"use({text}, {held(design)!r})" if held(design) else text
 
 
-summary = _Summary().repr
+def describe(design: Any) -> str:
+    """A design's `repr`. Designs that lie deep within its parameters are only named."""
+    return _summary.design(design, _summary.maxlevel)
+
+
+_summary = _Summary()
+summary = _summary.repr

@@ -276,3 +276,49 @@ def test_divmod_is_pythons():
 )
 def test_mistakes_say_the_way_out(body, words):
     assert_refused(body, [U8], U8, *words)
+
+
+@module
+class Chained:
+    """One more than its parts give, one after the other."""
+
+    parts: tuple = ()
+
+    x = Input(UInt(8))
+    y = Output(UInt(8))
+
+    @reference
+    def definition(self):
+        x = self.x
+        for part in self.parts:
+            x = instance(part, x=x).y
+        self.y.drive((x + 1).wrap(UInt(8)))
+
+
+def test_designs_nest_in_parameters_as_deep_as_the_hierarchy():
+    design = Chained()
+    for _ in range(199):
+        design = Chained(parts=[design])
+    assert Model(design, target="fpga", engine="python")(x=[3]).y.tolist() == [203]
+    assert repr(Chained(parts=[Chained()])) == "Chained(parts=(Chained(parts=()),))"
+
+
+def test_a_hierarchy_that_doubles_through_parameters_is_refused():
+    design = Chained()
+    for _ in range(40):
+        design = Chained(parts=[design, design])
+    with pytest.raises(DesignError, match="5,000,000 operations"):
+        Model(design)
+
+
+def test_a_body_keeps_its_signals_in_locals():
+    @module
+    class Keeps:
+        x = Input(UInt(8))
+
+        @reference
+        def definition(self):
+            self.last = self.x
+
+    with pytest.raises(DesignError, match=r"(?s)self\.last cannot be set.*local variable"):
+        Model(Keeps())
