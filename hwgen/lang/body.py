@@ -30,8 +30,8 @@ class Body:
         self.ports: dict[str, Any] = {}
         self.branch: Any = None
         """The innermost `when`, or None."""
-        self.chain: Any = None
-        """The `when` that an `elsewhen` here would continue."""
+        self.chains: dict[CodeType, Any] = {}
+        """Each function's frame and last `when` at this depth, the latest last."""
         self.checks: list[Callable[[], None]] = []
         """Each looks for a mistake, once the user's code has returned."""
         self.finishers: list[Callable[[], None]] = []

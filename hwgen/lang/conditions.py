@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from inspect import CO_GENERATOR
+from types import CodeType, FrameType
 from typing import Any
 
 from hwgen.errors import DesignError, here
@@ -29,6 +32,8 @@ class Chain:
 class Branch:
     chain: Chain
     taken: Signal
+    beside: dict[CodeType, tuple[FrameType, Chain]]
+    """While it is open, the body's `chains` as they were outside it."""
 
 
 def enabled() -> Signal:
@@ -39,46 +44,61 @@ def enabled() -> Signal:
 
 def when(c: Any) -> AbstractContextManager[None]:
     """Conditions the drives, writes and requirements inside on a Bit."""
-    return _Block(Chain(current().branch, enabled()), condition(c))
+    return _Block("when", condition(c))
 
 
 def elsewhen(c: Any) -> AbstractContextManager[None]:
     """Like `when`, where no earlier branch was taken."""
-    return _Block(_open_chain("elsewhen"), condition(c))
+    return _Block("elsewhen", condition(c))
 
 
 def otherwise() -> AbstractContextManager[None]:
     """Where no earlier branch was taken."""
-    chain = _open_chain("otherwise")
-    chain.complete = True
-    return _Block(chain, Bit.const(1))
+    return _Block("otherwise", Bit.const(1))
 
 
-def _open_chain(what: str) -> Chain:
-    chain: Chain | None = current().chain
-    if chain is None or chain.complete:
-        raise DesignError(
-            f"{what} has no when to continue", hint="put it straight after a `with when(c):` block"
-        )
-    return chain
+def _with_frame() -> FrameType:
+    """The running function that has the `with`, outside any context manager that wraps `when`."""
+    frame: Any = sys._getframe(1)
+    while frame.f_code.co_name == "__enter__" or frame.f_code.co_flags & CO_GENERATOR:
+        frame = frame.f_back
+    return frame  # type: ignore[no-any-return]
 
 
 class _Block:
     """What `when` gives. Unless a `with` enters it, it would condition nothing, silently."""
 
-    def __init__(self, chain: Chain, c: Signal) -> None:
-        self.body, self.chain, self.c = current(), chain, c
+    def __init__(self, kind: str, c: Signal) -> None:
+        self.body, self.kind, self.c = current(), kind, c
         self.where, self.entered = here(), False
         self.body.checks.append(self._check)
 
     def __enter__(self) -> None:
+        body, frame = self.body, _with_frame()
+        chain = Chain(body.branch, enabled()) if self.kind == "when" else self._continued(frame)
+        body.chains.pop(frame.f_code, None)
+        body.chains[frame.f_code] = frame, chain
+        body.branch, body.chains = Branch(chain, chain.untaken & self.c, body.chains), {}
+        chain.untaken &= ~self.c
+        chain.branches += 1
+        chain.complete = self.kind == "otherwise"
         self.entered = True
-        self.body.branch, self.body.chain = Branch(self.chain, self.chain.untaken & self.c), None
-        self.chain.untaken &= ~self.c
-        self.chain.branches += 1
 
     def __exit__(self, *_: object) -> None:
-        self.body.branch, self.body.chain = self.chain.parent, self.chain
+        branch: Branch = self.body.branch
+        self.body.branch, self.body.chains, branch.beside = branch.chain.parent, branch.beside, {}
+
+    def _continued(self, frame: FrameType) -> Chain:
+        """The function's own last `when`, even if one that it called has had another since."""
+        ended: list[tuple[FrameType, Chain]] = list(self.body.chains.values())
+        own = [chain for owner, chain in ended if owner is frame and not chain.complete]
+        chains = own or [chain for _, chain in ended]
+        if not chains or chains[-1].complete:
+            raise DesignError(
+                f"{self.kind} has no when to continue",
+                hint="put it straight after a `with when(c):` block",
+            )
+        return chains[-1]
 
     def _check(self) -> None:
         if not self.entered:

@@ -10,6 +10,7 @@ from hwgen.errors import DesignError, raised_at, suggest
 from hwgen.ir import Interval, Netlist, ops
 from hwgen.lang.aggregates import StructSignal, split_axes
 from hwgen.lang.body import Body, active, assigned_name, current
+from hwgen.lang.conditions import enabled
 from hwgen.lang.drivers import driven
 from hwgen.lang.integers import Bit
 from hwgen.lang.modules import Implementation, declaration, parameters_of
@@ -70,6 +71,8 @@ def instance(design: Any, name: str | None = None, /, **inputs: Any) -> Outputs:
     values = dict(inputs)
     for stream_name, source in sources.items():
         values |= {f"{stream_name}_t{part}": signal for part, signal in source._parts.items()}
+        if body.branch:  # where its ready does not go back, the instance must see no transfer
+            values[f"{stream_name}_tvalid"] &= enabled()
     for port in streams_of(design):
         if not port.is_input:
             values[f"{port.name}_tready"] = driven(Bit, f"{module}.{port.name}.ready", None)

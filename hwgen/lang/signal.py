@@ -169,6 +169,9 @@ class Signal:
     def __getitem__(self, key: Any) -> Signal:
         self._refuse("indexing")
 
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise DesignError("a part of a signal is not assigned to", hint="write x[i].drive(value)")
+
     def __iter__(self) -> Iterator[Signal]:
         self._refuse("iteration", "x.view(Array(Bit, x.type.width)) gives its bits")
 

@@ -21,10 +21,12 @@ from hwgen import (
     implementation,
     instance,
     module,
+    otherwise,
     reference,
     require,
     stage,
     streamed,
+    when,
 )
 from hwgen.compiler import compile_design
 from hwgen.lib import Fifo, SkidBuffer
@@ -259,3 +261,21 @@ def test_a_stream_cannot_hide_in_data():
     ports = {"s": Input(Array(Struct(a=Stream(U16)), 2)), "body": reference(lambda self: None)}
     with pytest.raises(DesignError, match="the port s has a stream inside a struct"):
         compile_design(module(type("Top", (), ports))())
+
+
+def test_an_instance_under_when_takes_only_the_transfers_that_apply():
+    @module
+    class Odd:
+        s_axis = Input(Stream(U16))
+        m_axis = Output(Stream(U16))
+
+        @reference
+        def definition(self):
+            with when(self.s_axis.data[0]):
+                queue = instance(Fifo(type=U16), s_axis=self.s_axis)
+            with otherwise():
+                self.s_axis.ready.drive(1)
+            self.m_axis.drive(queue.m_axis)
+
+    received = exchange(Model(Odd(), engine="python"), range(20), 0.7, 0.4)
+    assert [data for _, data in received] == list(range(1, 20, 2))
