@@ -6,14 +6,16 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import zip_longest
 from math import prod
 from typing import Any, Never
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from hwgen.errors import DesignError, suggest
 from hwgen.ir import Op, ops
+from hwgen.ir.netlist import MAX_OPERATIONS
 from hwgen.lang.body import active, check_operations, check_slice, count_of, is_int
 from hwgen.lang.integers import Bit, IntSignal, UInt, compute, integer
 from hwgen.lang.rounding import Rounding
@@ -31,7 +33,7 @@ class Array(Type):
     def __post_init__(self) -> None:
         check_type(self.element, "Array")
         object.__setattr__(self, "length", count_of(self.length, "an array's length"))
-        check_operations(self.length * len(self.element._leaves()))
+        check_operations(self._count)
 
     def __repr__(self) -> str:
         return f"Array({self.element}, {self.length})"
@@ -40,8 +42,15 @@ class Array(Type):
     def width(self) -> int:
         return self.element.width * self.length
 
+    @cached_property
+    def _count(self) -> int:
+        return max(self.element._count * self.length, 1)
+
     def const(self, value: Any) -> Signal:
         return self._map(value, "this constant", lambda item, _: self.element.const(item))
+
+    def quantize(self, values: ArrayLike) -> NDArray[Any]:
+        return self.element.quantize(values)
 
     def _coerce(self, value: Any, what: str) -> Signal:
         return self._map(value, what, lambda item, i: self.element._coerce(item, f"{what}[{i}]"))
@@ -89,6 +98,7 @@ class Struct(Type):
     def __init__(self, /, **fields: Type) -> None:
         checked = ((name, check_type(type, f"the field {name}")) for name, type in fields.items())
         object.__setattr__(self, "fields", tuple(checked))
+        check_operations(self._count)
 
     def __repr__(self) -> str:
         return f"Struct({', '.join(f'{name}={type}' for name, type in self.fields)})"
@@ -102,6 +112,10 @@ class Struct(Type):
     @property
     def width(self) -> int:
         return sum(type.width for _, type in self.fields)
+
+    @cached_property
+    def _count(self) -> int:
+        return max(sum(type._count for _, type in self.fields), 1)
 
     def const(self, value: Any) -> Signal:
         given = self._by_name(value, "this constant")
@@ -204,9 +218,9 @@ class ArraySignal(Signal):
                 hint=f"give ints whose product is {prod(self.shape)}; one may be -1",
             ) from None
 
-    def sum(self, axis: int | None = None, out: None = None) -> Signal:
+    def sum(self, axis: int | None = None, out: None = None, keepdims: bool = False) -> Signal:
         try:
-            return as_signal(np.asarray(self).sum(axis))
+            return as_signal(np.sum(np.asarray(self), axis, keepdims=keepdims))
         except np.exceptions.AxisError:
             raise DesignError(
                 f"{self.type} has no axis {axis}", hint=f"axes go from 0 to {len(self.shape) - 1}"
@@ -233,8 +247,10 @@ class ArraySignal(Signal):
     def _binary(self, op: Operator, a: Signal, b: Signal) -> Signal:
         if op is not operator.matmul:
             return elementwise(op, a, b)
+        left, right = np.asarray(a), np.asarray(b)
+        check_operations(left.size * (right.shape[-1] if right.ndim > 1 else 1))
         try:
-            return as_signal(np.asarray(a) @ np.asarray(b))
+            return as_signal(left @ right)
         except ValueError:
             raise DesignError(
                 f"cannot multiply {a.type} by {b.type}",
@@ -318,6 +334,8 @@ def split_axes(type: Type) -> tuple[tuple[int, ...], Type]:
 @lifts(range)
 def array(items: Iterable[Any]) -> Signal:
     """An array of these values, in a type that holds them all."""
+    if isinstance(items, range):
+        check_operations(len(items[: MAX_OPERATIONS + 1]))
     values = list(items)
     elements = unify(values) if values else []
     return ArraySignal(Array(elements[0].type if values else UInt(0), len(values)), elements)
@@ -338,7 +356,8 @@ def zero(type: Type) -> Signal:
 def elementwise(function: Callable[..., Signal], *values: Any) -> Signal:
     """Applies a function to each element, broadcasting as NumPy does."""
     signals = [as_signal(value) for value in values]
-    axes = [len(split_axes(signal.type)[0]) for signal in signals]
+    shapes = [split_axes(signal.type)[0] for signal in signals]
+    axes = [len(shape) for shape in shapes]
     if not (most := max(axes)):
         return function(*signals)
     lengths = {len(signal) for signal, n in zip(signals, axes) if n == most} - {1}
@@ -347,6 +366,7 @@ def elementwise(function: Callable[..., Signal], *values: Any) -> Signal:
             f"the lengths of {' and '.join(str(signal.type) for signal in signals)} differ",
             hint="arrays go element by element, so slice them to one length",
         )
+    check_operations(prod(map(max, zip_longest(*map(reversed, shapes), fillvalue=1))))
     return array(
         elementwise(function, *(s[i % len(s)] if n == most else s for s, n in zip(signals, axes)))
         for i in range(max(lengths, default=1))

@@ -12,6 +12,8 @@ from hwgen.errors import DesignError
 from hwgen.lang.rounding import Rounding
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
     from hwgen.lang.scalar import Scalar, ScalarSignal
 
 Operator = Callable[..., Any]
@@ -33,6 +35,11 @@ class Type:
         @property
         def width(self) -> int: ...
 
+    @property
+    def _count(self) -> int:
+        """How many scalars it has, found without listing them. An empty part counts as one."""
+        return 1
+
     @abstractmethod
     def const(self, value: Any) -> Signal:
         """A constant of this type. The value must be exact."""
@@ -52,6 +59,12 @@ class Type:
     def saturate(self, value: Any, *, rounding: Rounding = Rounding.FLOOR) -> Any:
         """Clamps a signal, a number, or each element of an array."""
         return self._resize(value, True, rounding)
+
+    def quantize(self, values: ArrayLike) -> NDArray[Any]:
+        """The nearest values of a number type, or of an array of them."""
+        raise DesignError(
+            f"nothing is rounded to {self}", hint="quantize to an integer, Fixed or Float type"
+        )
 
     def _resize(self, value: Any, clamp: bool, rounding: Rounding) -> Any:
         raise DesignError(f"nothing wraps or saturates to {self}", hint="x.view(T) keeps the bits")
@@ -150,8 +163,14 @@ class Signal:
             hint="to index a list by a signal, write array(items)[index]",
         )
 
+    def __round__(self, digits: int | None = None) -> NoReturn:
+        self._refuse("round", "x.saturate(T, rounding=...) rounds fixed point, and x.to(T) a float")
+
     def __getitem__(self, key: Any) -> Signal:
         self._refuse("indexing")
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise DesignError("a part of a signal is not assigned to", hint="write x[i].drive(value)")
 
     def __iter__(self) -> Iterator[Signal]:
         self._refuse("iteration", "x.view(Array(Bit, x.type.width)) gives its bits")
@@ -225,7 +244,7 @@ class Signal:
     def reshape(self, *shape: Any) -> Signal:
         self._refuse("reshape")
 
-    def sum(self, axis: int | None = None, out: None = None) -> Signal:
+    def sum(self, axis: int | None = None, out: None = None, keepdims: bool = False) -> Signal:
         self._refuse("sum")
 
     @property

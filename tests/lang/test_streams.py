@@ -5,6 +5,7 @@ import pytest
 
 from designs.poly import Poly
 from hwgen import (
+    Array,
     DesignError,
     Input,
     Memory,
@@ -12,15 +13,20 @@ from hwgen import (
     Output,
     Reg,
     Stream,
+    Struct,
     UInt,
     Wire,
+    check,
     externmodule,
+    implementation,
     instance,
     module,
+    otherwise,
     reference,
     require,
     stage,
     streamed,
+    when,
 )
 from hwgen.compiler import compile_design
 from hwgen.lib import Fifo, SkidBuffer
@@ -172,3 +178,104 @@ def test_a_buffer_checks_its_parameters_at_once():
     for buffer in (Fifo, SkidBuffer):
         with pytest.raises(DesignError, match="needs a type, not 16"):
             buffer(type=16)
+
+
+@module
+class Hidden:
+    """Plain ports around a streamed design."""
+
+    inner: object
+
+    x = Input(U16)
+    y = Output(U16)
+
+    @reference
+    def definition(self):
+        always = Wire(Stream(U16))
+        always.data.drive(self.x)
+        always.valid.drive(1)
+        answers = instance(streamed(self.inner), s_axis=always).m_axis
+        answers.ready.drive(1)
+        self.y.drive(answers.data)
+
+
+@pytest.mark.parametrize("clock_mhz", [None, 50])
+def test_a_streamed_pipeline_inside_a_streamed_design_is_refused(clock_mhz):
+    design, items = streamed(Hidden(inner=History())), range(1, 20)
+    received = exchange(Model(design, engine="python"), items, 0.5, 0.5)
+    assert [data for _, data in received] == [0, *history(items)[:-1]]
+    with pytest.raises(DesignError, match="StreamedHistory inside it never stalls") as caught:
+        compile_design(design, "fpga", clock_mhz)
+    assert "instance(streamed(self.inner)" in caught.value.where.text
+
+
+@module
+class Reverse:
+    n: int = 3
+
+    s = Input(lambda p: Array(Stream(U16), p.n))
+    m = Output(lambda p: Array(Stream(U16), p.n))
+
+    @reference
+    def wires(self):
+        self.m.drive(self.s[::-1])
+
+    @implementation("fpga")
+    def buffered(self):
+        self.m.drive([instance(SkidBuffer(type=U16), s_axis=s).m_axis for s in self.s[::-1]])
+
+
+@module
+class Grid:
+    s = Input(Array(Array(Stream(U16), 2), 1))
+    m = Output(Array(Stream(U16), 2))
+
+    @reference
+    def definition(self):
+        instance(Reverse(n=0), s=[])
+        self.m.drive(instance(Reverse(n=2), s=self.s[0]).m)
+
+
+@pytest.mark.parametrize("engine", ["python", "icarus"])
+def test_each_stream_of_an_array_has_its_own_handshake(engine):
+    given = {"s_0_0_tdata": [1, 2, 3], "s_0_1_tdata": [4, 5, 6], "s_0_0_tvalid": [1, 0, 1]}
+    ready = {"m_0_tready": [0, 1, 1], "m_1_tready": [1, 1, 0]}
+    out = Model(Grid(), engine=engine)(**given, **ready, s_0_1_tvalid=1)
+    assert {name: out[name].tolist() for name in out} == {
+        "s_0_0_tready": [1, 1, 0],
+        "s_0_1_tready": [0, 1, 1],
+        "m_0_tdata": [4, 5, 6],
+        "m_0_tvalid": [1, 1, 1],
+        "m_1_tdata": [1, 2, 3],
+        "m_1_tvalid": [1, 0, 1],
+    }
+
+
+def test_arrays_of_streams_are_compared_on_their_transfers():
+    assert check(Reverse(), vectors=256).vectors == 3 * 256
+
+
+def test_a_stream_cannot_hide_in_data():
+    with pytest.raises(DesignError, match="cannot carry streams"):
+        Stream(Struct(lanes=Array(Stream(U16), 2)))
+    ports = {"s": Input(Array(Struct(a=Stream(U16)), 2)), "body": reference(lambda self: None)}
+    with pytest.raises(DesignError, match="the port s has a stream inside a struct"):
+        compile_design(module(type("Top", (), ports))())
+
+
+def test_an_instance_under_when_takes_only_the_transfers_that_apply():
+    @module
+    class Odd:
+        s_axis = Input(Stream(U16))
+        m_axis = Output(Stream(U16))
+
+        @reference
+        def definition(self):
+            with when(self.s_axis.data[0]):
+                queue = instance(Fifo(type=U16), s_axis=self.s_axis)
+            with otherwise():
+                self.s_axis.ready.drive(1)
+            self.m_axis.drive(queue.m_axis)
+
+    received = exchange(Model(Odd(), engine="python"), range(20), 0.7, 0.4)
+    assert [data for _, data in received] == list(range(1, 20, 2))
