@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from hwgen.engines.cuda.discovery import available, can_call, require_packages
+from hwgen.engines.cuda.discovery import available, require_packages
 
 if TYPE_CHECKING:
     from hwgen.engines.cuda.program import CudaProgram
@@ -20,4 +20,4 @@ else:
         return CudaProgram
 
 
-__all__ = ["CudaProgram", "available", "can_call"]
+__all__ = ["CudaProgram", "available"]

@@ -6,7 +6,6 @@ import ctypes
 from importlib.util import find_spec
 
 from hwgen.errors import ToolError
-from hwgen.ir import Function
 
 OLDEST_ARCH = 75
 _OLDEST_DRIVER = 13_000
@@ -63,10 +62,3 @@ def available() -> bool:
         return bool(architectures())
     except ToolError:
         return False
-
-
-def can_call(function: Function) -> bool:
-    """Whether a GPU can run a C function: an object file holds the host's code only."""
-    from hwgen.foreign.prototypes import is_prebuilt
-
-    return not is_prebuilt(function)
