@@ -49,7 +49,8 @@ def is_user_file(file: str) -> bool:
 
 @cache
 def _ends_search(file: str) -> bool:
-    return is_user_file(file) or file.startswith(_COMMAND_LINE)
+    # The line that imports hwgen has nothing to do with what hwgen declares for itself.
+    return is_user_file(file) or file.startswith((_COMMAND_LINE, "<frozen importlib"))
 
 
 _location = cache(Location)

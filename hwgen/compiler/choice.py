@@ -39,7 +39,7 @@ def check_target(target: str, mentioned: Iterable[str]) -> None:
     known = [*BUILT_IN_TARGETS, *sorted({p for name in mentioned for p in _prefixes(name)})]
     if target not in known:
         raise DesignError(
-            f"nothing knows the target {target!r}", hint=suggest(str(target), dict.fromkeys(known))
+            f"nothing knows the target {target!r}", hint=suggest(target, dict.fromkeys(known))
         )
 
 

@@ -91,9 +91,7 @@ def without_latency(netlist: Netlist, latency: int) -> Netlist:
     It works out each of those cycles from the one before. Registers that only delay a value are
     then left unused, and those that hold state remain.
     """
-    b = Builder()
-    for node in netlist.nodes:
-        b.append(node)
+    b = Builder(netlist.nodes)
     fields = len(netlist.input_fields)
     writes: defaultdict[int, list[int]] = defaultdict(list)
     before: list[int] = []

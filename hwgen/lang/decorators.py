@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import field
 from functools import partial
 from typing import Any, TypeVar, dataclass_transform, overload
@@ -117,7 +117,13 @@ def externmodule(
     if isinstance(name, type):
         return externmodule()(name)
     folder = user_folder()
-    files = [verilog] if isinstance(verilog, str | os.PathLike) else verilog
+    single = isinstance(verilog, str) or not isinstance(verilog, Iterable)
+    files = [verilog] if single else list(verilog)
+    if not all(isinstance(file, str | os.PathLike) for file in files):
+        raise DesignError(
+            f"an extern's verilog is a path or a list of paths, not {verilog!r}",
+            hint="leave it out if there is none",
+        )
     pins = {"clock": clock, "reset": reset, "reset_n": reset_n, "enable": enable}
     for option, given in {"name": name, **pins}.items():
         if not isinstance(given, str | None):

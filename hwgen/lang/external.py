@@ -68,7 +68,7 @@ class ExternalFunction:
         parameters = [_parameter(p, f"parameter {i} of {name}") for i, p in enumerate(params, 1)]
         folder = user_folder()
         options = list(_anchored(flags, folder))
-        if source is not None and "include" in source:
+        if "include" in (source or "") or "-include" in options:
             options += ["-iquote", str(folder)]
         path = None if file is None else folder / file
         function = Function(name, tuple(parameters), result, source, path, tuple(options), here())

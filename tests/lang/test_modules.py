@@ -272,6 +272,7 @@ def test_divmod_is_pythons():
         (lambda x: implementation(Same), ["@implementation marks a method"]),
         (lambda x: implementation(when=True), ["a function of the design, not True", "lambda"]),
         (lambda x: externmodule(clock=True), ["clock is a name in its Verilog", 'clock="..."']),
+        (lambda x: externmodule(verilog=[3]), ["a path or a list of paths, not [3]"]),
     ],
 )
 def test_mistakes_say_the_way_out(body, words):
