@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from hwgen.errors import InputError, here
 from hwgen.ir import Field, span, wrap
 from hwgen.lang.aggregates import Array, Struct, split_axes
+from hwgen.lang.floats import Float
 from hwgen.lang.integers import Integer, UInt, show, whole_numbers
 from hwgen.lang.scalar import Scalar, Unfit
 from hwgen.lang.signal import Type
@@ -94,8 +95,11 @@ def from_bytes(type: Type, data: Bytes, raw: bool = False) -> NDArray[Any]:
     )
 
 
+@lru_cache
 def _machine_dtype(type: Type, raw: bool) -> np.dtype[Any] | None:
     """The dtype whose values are just the type's, so that a short run spends no time converting."""
+    if isinstance(type, Float) and not raw and type.width == 8 * Field(type.width).size:
+        return type._dtype
     if not isinstance(type, Integer) or (raw and type.signed):
         return None
     return _MACHINE_DTYPES.get((type.width, type.signed))
@@ -126,6 +130,7 @@ def as_array(given: Any, what: str) -> NDArray[Any]:
     return values
 
 
+@lru_cache
 def _size(type: Type) -> int:
     return sum(Field(leaf.type.width).size for leaf in type._leaves())
 

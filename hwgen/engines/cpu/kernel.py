@@ -37,8 +37,8 @@ _MODULE_WORDS = 2000
 """Ctrl-C cannot stop LLVM, so it gets a part of a second's work at a time."""
 _TILES = (64, 128, 256, 512, 1024)
 _SLICED_TILE = 256
-_START, _MISS = 60, 1 / 40
-"""The cycles that it takes to start a segment, and to fetch a byte from the second cache."""
+_START, _MISS = 60, 0.01
+"""In cycles: to start a segment, and for each byte whenever a tile doubles past the first cache."""
 _FIRST_CACHE = 24 << 10
 _SECOND_CACHE = 192 << 10
 _LAST_CACHE = 4 << 20
@@ -105,7 +105,8 @@ class Kernel:
         def cycles(tile: int) -> float:
             """What each lane loses."""
             busy = whole - memories
-            return len(self._segments) * _START / tile + busy * _MISS * (busy * tile > _FIRST_CACHE)
+            doublings = math.log2(max(busy * tile / _FIRST_CACHE, 1))
+            return len(self._segments) * _START / tile + busy * doublings * _MISS
 
         tile = min((n for n in _TILES if n >= least), key=cycles)
         while tile > least and whole * tile > _SECOND_CACHE:

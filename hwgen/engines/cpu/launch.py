@@ -20,6 +20,8 @@ from hwgen.ir.rows import Rows
 
 _WORTH_STREAMING = 16 << 20
 """From this many bytes, outputs would leave the caches before anything read them."""
+_APART = 512
+"""The fewest lanes between threads. Nearer ones take lines from each other as they prefetch."""
 # In seconds.
 _WORTH_A_THREAD = 150e-6
 _GRAIN = 100e-6
@@ -56,7 +58,8 @@ def launch(
     job.streamed = cycles * job.lanes * kernel.output_size >= _WORTH_STREAMING
     work = (len(circuit.words) + 10) * cycles * max(job.tile_lanes, GROUP)
     each = _WORD * (work + kernel.state_size * (job.start == 0))
-    job.grain = job.tile_lanes * max(min(int(_GRAIN / each), tiles // (8 * threads)), 1)
+    apart = min(_APART // job.tile_lanes, tiles // threads)
+    job.grain = job.tile_lanes * max(min(int(_GRAIN / each), tiles // (8 * threads)), apart, 1)
     # Only a run shows how long a call takes, and most circuits prove quicker than the guess.
     rows = cycles * max(job.lanes, min(kernel.tile, GROUP))
     seconds = min(kernel.pace * rows, math.inf if kernel.callees else each * tiles)

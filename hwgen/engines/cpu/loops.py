@@ -25,7 +25,7 @@ _PACKING = 0.6
 _LOOP = 1.5
 _REGISTERS = {0: 1, 1: 2, 8: 1, 16: 1, 32: 2, 64: 4}
 """What a word of each size fills, in a loop of the usual length."""
-_WINDOW = 45
+_WINDOW = 80
 """How many instructions can wait for their operands, and so how far iterations overlap."""
 _STEP = 8
 """A cut is tried at one place in each run of this many words."""

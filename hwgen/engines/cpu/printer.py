@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -58,6 +59,7 @@ class Printer:
         self.p = Instructions(f, self.words, lanes)
         self.names: dict[int, str] = {}
         self.blocks: dict[tuple[int, ...], list[str]] = {}
+        self.held: defaultdict[int, list[tuple[int, int, str, str, str]]] = defaultdict(list)
         self.starts: dict[tuple[str, int], str] = {}
 
     def run(self, indices: Sequence[int]) -> None:
@@ -119,19 +121,26 @@ class Printer:
         self.store(operands[-1], pointer, bits)
 
     def write(self, word: Word, operands: Sequence[str], bits: int) -> None:
-        f, (first, size, lanes) = self.f, self.spread(word)
+        f, (first, size, lanes), port = self.f, self.spread(word), self.context.port(word)
         if word.op == "write_row":
             kind, span = f"<{len(operands)} x i{bits}>", transposes.BLOCK
             values = list(transposes.blocks(f, operands, lanes, bits))
         elif lanes == 1 or 8 * size == bits:
-            kind, span, values = self.p.types[bits], CACHE_LINE, [operands[0]]
+            kind, span, values = self.p.types[bits], size * lanes, [operands[0]]
         else:
             return transposes.write_field(f, operands[0], first, size, lanes, bits)
-        for row, value in enumerate(values):
-            if self.context.port(word) in self.streamed:
-                f.stream(value, f.at(first, row * size), kind, span)
-            else:
-                f.store(value, f.at(first, row * size), kind)
+        stores = [
+            (row, word.attr[1], v, f.at(first, row * size), kind) for row, v in enumerate(values)
+        ]
+        if port not in self.streamed:
+            for _, _, value, pointer, kind in stores:
+                f.store(value, pointer, kind)
+            return
+        # A line that goes to memory in parts takes several times as long, so all wait for the last.
+        self.held[port] += stores
+        if len(self.held[port]) * span == size * lanes:
+            for _, _, value, pointer, kind in sorted(self.held.pop(port)):
+                f.stream(value, pointer, kind, min(span, CACHE_LINE))
 
     def fetch(self, index: int) -> str:
         """The value of a leaf, or of a word from an earlier segment."""

@@ -61,8 +61,9 @@ class Code:
         self.do(f"store {kind} {value}, ptr {pointer}, align {self.alignment}")
 
     def stream(self, value: str, pointer: str, kind: str, alignment: int) -> None:
-        """A store that need not fetch its line first, and leaves it out of the caches."""
-        self.do(f"store {kind} {value}, ptr {pointer}, align {alignment}, !nontemporal !{{i32 1}}")
+        """A store that bypasses the caches, and keeps its order among others of its kind."""
+        place = f"ptr {pointer}, align {alignment}"
+        self.do(f"store volatile {kind} {value}, {place}, !nontemporal !{{i32 1}}")
 
     def prefetch(self, pointer: str, offset: Operand) -> None:
         """The place need not exist."""

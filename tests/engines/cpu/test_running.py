@@ -171,15 +171,15 @@ def test_outputs_that_bypass_the_caches_are_whole(shape, misalignment, monkeypat
     def body(b, x):
         (count,) = counter(b)
         return [
-            b.apply(ops.ADD, x, b.apply(ops.MUL, count, b.const(k)), width=32) for k in range(5)
+            b.apply(ops.ADD, x, b.apply(ops.MUL, count, b.const(k)), width=32) for k in range(9)
         ]
 
-    ports = Port("y", (Field(32),)), Port("taps", (Field(32),) * 4)
+    ports = Port("y", (Field(32),)), Port("taps", (Field(32),) * 8)
     program = CpuProgram(replace(function_of([Field(32)], body), outputs=ports), threads=2)
     assert program.kernel(shape[1]).text().count("nontemporal") > 4
     xs = np.random.default_rng(0).integers(1 << 32, size=shape, dtype=np.uint32)
-    blocks = [arrays.empty((xs.size * size + 4,), "a test") for size in (4, 16)]
+    blocks = [arrays.empty((xs.size * size + 4,), "a test") for size in (4, 32)]
     outputs = [block[misalignment:][: block.size - 4].reshape(*shape, -1) for block in blocks]
     program.run_into(outputs, *shape, [as_rows(xs)], NO_RESET)
-    steps = np.outer(range(shape[0]), range(5)).astype(np.uint32)[:, None]
+    steps = np.outer(range(shape[0]), range(9)).astype(np.uint32)[:, None]
     assert (np.concatenate(outputs, -1).view(np.uint32) == xs[..., None] + steps).all()
