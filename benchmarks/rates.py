@@ -19,7 +19,7 @@ from hwgen.flows.values import to_bytes
 
 _PEER_ROWS = 1 << 17
 """Verilator's rate does not depend on the length of a run, so it gets only the first rows."""
-_ROUNDS = 4
+_ROUNDS = 6
 _COLUMNS = ["Design", "Rows", "Verilator", "hwgen", "Ratio", "On two cores", "Gain", "Ratio on two"]
 _COLUMNS += ["One lane", "Ratio on one lane"]
 
