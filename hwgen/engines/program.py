@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from hwgen.ir import Node
+from hwgen.errors import LaunchError
+from hwgen.ir import Netlist, Node, ops
 from hwgen.ir.rows import Rows
 
 
@@ -51,3 +52,22 @@ class Program(Protocol):
         """
 
     def start(self, lanes: int) -> Simulation: ...
+
+
+def row_sizes(netlist: Netlist) -> list[int]:
+    """For each input, `rst` and each output."""
+    return [*(p.size for p in netlist.inputs), 1, *(p.size for p in netlist.outputs)]
+
+
+def flush_cycles(netlist: Netlist) -> int:
+    """How long a run goes on past its last row, for its outputs and requirements to come."""
+    checks = [node.attr.latency for node in netlist.nodes if node.op is ops.REQUIRE]
+    return max([netlist.latency, *checks])
+
+
+def interrupted() -> LaunchError:
+    """For a step that follows one that did not end."""
+    return LaunchError(
+        "this simulation was interrupted, which left its lanes at different cycles",
+        hint="start a new one",
+    )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hwgen.engines.program import Failure, Outcome
+from hwgen.engines.program import Failure, Outcome, flush_cycles
 from hwgen.ir import Netlist, Node, ops, wrap
 from hwgen.ir.rows import Rows, decode, encode
 
@@ -94,8 +94,7 @@ class PythonProgram:
         self, cycles: int, lanes: int, inputs: Sequence[Rows], reset: Rows, first_lane: int = 0
     ) -> Outcome:
         netlist = self.netlist
-        checks = [node.attr.latency for node in netlist.nodes if node.op is ops.REQUIRE]
-        flush = max([netlist.latency, *checks]) if cycles else 0
+        flush = flush_cycles(netlist) if cycles else 0
         outputs = self.empty(cycles, lanes)
         failures = []
         for lane in range(lanes):

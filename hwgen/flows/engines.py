@@ -24,6 +24,10 @@ def resolve(engine: str, *netlists: Netlist) -> str:
 
     if not discovery.available():
         return "cpu"
+    from hwgen.engines.cuda.abi import MOST_PORTS
+
+    if any(len(netlist.inputs + netlist.outputs) > MOST_PORTS for netlist in netlists):
+        return "cpu"
     nodes = (node for netlist in netlists for module in netlist.modules() for node in module.nodes)
     functions = {node.attr for node in nodes if node.op is ops.CALL}
     arch = discovery.architectures()[0]

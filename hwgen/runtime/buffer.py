@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hwgen.engines.cpu import arrays
+from hwgen.engines import arrays
 from hwgen.errors import InputError, here
 from hwgen.flows.values import as_array
 from hwgen.runtime.backend import Block, Shape

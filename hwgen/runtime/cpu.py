@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from hwgen.engines.cpu import CpuProgram, arrays
+from hwgen.engines import arrays
+from hwgen.engines.cpu import CpuProgram
 from hwgen.engines.program import Failure
 from hwgen.errors import InputError, here
 from hwgen.ir import Netlist

@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hwgen.engines.cpu import arrays, machine
+from hwgen.engines import arrays
+from hwgen.engines.cpu import machine
 from hwgen.engines.llvm.code import Code
 from hwgen.ir import Field, span
 

@@ -26,7 +26,8 @@ from hwgen.engines.cpu.segments import PARAMETERS, segment_function
 from hwgen.engines.cpu.slicing import slice_words
 from hwgen.engines.cpu.tables import shuffle_tables
 from hwgen.engines.llvm.circuit import Callee, Circuit
-from hwgen.engines.llvm.code import table_initializer
+from hwgen.engines.llvm.code import declarations, table_initializer
+from hwgen.engines.program import row_sizes
 from hwgen.ir import Netlist
 from hwgen.ir.collector import paused_collector
 
@@ -68,7 +69,7 @@ class Kernel:
         self.callees = circuit.callees
         self.processor = processor or machine.host()
         self._inputs = len(netlist.inputs) + 1
-        self._row_sizes = [*(p.size for p in netlist.inputs), 1, *(p.size for p in netlist.outputs)]
+        self._row_sizes = row_sizes(netlist)
         self.output_size = sum(port.size for port in netlist.outputs)
         self.circuit = circuit = circuit if scalar else self._for_vectors(circuit)
         self.pace = 1.0
@@ -164,9 +165,7 @@ class Kernel:
         parts = [f"{name} = private constant {table_initializer(t)}" for t, name in tables.items()]
         callees = [word.attr for word in used if word.op == "call"]
         symbols = {callee: callee.symbol or self.foreign[callee].symbol for callee in callees}
-        for symbol, callee in {symbol: callee for callee, symbol in symbols.items()}.items():
-            pointers = ", ptr" * len(callee.inputs + callee.outputs)
-            parts.append(callee.definition or f"declare void @{symbol}(i64{pointers})")
+        parts += declarations(symbols)
         accesses = [words[i] for s in segments if s.kind is Kind.ACCESS for i in s.words]
         parts += [a.definition(self.tile) for a in sorted({Access.of(w, words) for w in accesses})]
         context = Context(

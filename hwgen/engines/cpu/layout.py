@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
+from hwgen.engines.arrays import CACHE_LINE
 from hwgen.engines.cpu.schedule import Kind, Segment
 from hwgen.engines.llvm.circuit import Circuit
 
-CACHE_LINE = 64
 LATER, SOURCE, STREAMED = 8, 16, 16
 GROUP = 32
 """Segments work on whole groups of this many lanes, even where fewer are in use."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from hwgen.engines.cpu.layout import CACHE_LINE
+from hwgen.engines.arrays import CACHE_LINE
 from hwgen.engines.cpu.printer import READS, WRITES
 from hwgen.engines.cpu.schedule import Kind, Segment
 from hwgen.engines.llvm.code import Code

@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from hwgen.engines.arrays import CACHE_LINE
 from hwgen.engines.cpu import transposes
 from hwgen.engines.cpu.accesses import Access
-from hwgen.engines.cpu.layout import CACHE_LINE, Layout
+from hwgen.engines.cpu.layout import Layout
 from hwgen.engines.cpu.tables import print_shuffle
 from hwgen.engines.llvm.circuit import Callee, Circuit, Table
 from hwgen.engines.llvm.code import Code, Operand

@@ -8,7 +8,7 @@ from threading import Event
 
 import numpy as np
 
-from hwgen.engines.cpu import arrays
+from hwgen.engines import arrays
 from hwgen.engines.cpu.abi import Job
 from hwgen.engines.cpu.kernel import Kernel, Style
 from hwgen.engines.cpu.launch import launch, tile_lanes
@@ -17,8 +17,8 @@ from hwgen.engines.cpu.stretches import lanes_for, memory_span, stretches
 from hwgen.engines.cpu.widths import lane_sizes
 from hwgen.engines.llvm.circuit import Circuit
 from hwgen.engines.llvm.lower import lower
-from hwgen.engines.program import Failure, Outcome
-from hwgen.errors import InputError, LaunchError, here
+from hwgen.engines.program import Failure, Outcome, flush_cycles, interrupted
+from hwgen.errors import InputError, here
 from hwgen.ir import Netlist, ops
 from hwgen.ir.collector import paused_collector
 from hwgen.ir.rows import Rows
@@ -39,11 +39,9 @@ class CpuProgram:
         self.threads = threads or len(os.sched_getaffinity(0))
         used = {node.op for node in netlist.nodes}
         self._has_reset = ops.RESET in used
-        latencies = [node.attr.latency for node in netlist.nodes if node.op is ops.REQUIRE]
-        self._flush = max([netlist.latency, *latencies])
+        self._flush = flush_cycles(netlist)
         self._timed = bool(self._flush) or ops.LANE in used
         """Whether a row's cycle or lane matters, even with no state."""
-        self._output_sizes = [port.size for port in netlist.outputs]
         self._circuits: dict[bool, Circuit] = {}
         self._spans: dict[bool, int | None] = {}
         self._kernels: dict[tuple[bool, Style], Kernel] = {}
@@ -82,7 +80,7 @@ class CpuProgram:
     def run(
         self, cycles: int, lanes: int, inputs: Sequence[Rows], reset: Rows, first_lane: int = 0
     ) -> Outcome:
-        outputs = self.empty(cycles, lanes)
+        outputs = arrays.outputs(self.netlist, cycles, lanes)
         return Outcome(outputs, self.run_into(outputs, cycles, lanes, inputs, reset, first_lane))
 
     def run_into(
@@ -169,12 +167,6 @@ class CpuProgram:
     def start(self, lanes: int) -> CpuSimulation:
         return CpuSimulation(self, lanes)
 
-    def empty(self, cycles: int, lanes: int) -> list[Rows]:
-        what = f"the outputs of {cycles:,} cycles in {lanes:,} lanes"
-        sizes = self._output_sizes
-        arrays.check_room(cycles * lanes * sum(sizes), what)
-        return [arrays.empty((cycles, lanes, size), what) for size in sizes]
-
 
 def _countable(cycles: int) -> int:
     if cycles > _FOREVER:
@@ -218,7 +210,7 @@ class CpuSimulation:
         self._kernel.entry  # noqa: B018  Compiling is no part of a step, and may be interrupted.
 
     def step(self, cycles: int, inputs: Sequence[Rows], reset: Rows) -> Outcome:
-        outputs = self.program.empty(1, self.lanes)
+        outputs = arrays.outputs(self.program.netlist, 1, self.lanes)
         shown = self.cycle + cycles - 1
         return Outcome(outputs, self._advance(cycles, shown, [*inputs, reset, *outputs], None))
 
@@ -238,10 +230,7 @@ class CpuSimulation:
         self, cycles: int, first_output: int, ports: Sequence[Rows | None], cancel: Event | None
     ) -> list[Failure]:
         if self._interrupted:
-            raise LaunchError(
-                "this simulation was interrupted, which left its lanes at different cycles",
-                hint="start a new one",
-            )
+            raise interrupted()
         if not self.lanes or not cycles:
             return []
         job = Job(

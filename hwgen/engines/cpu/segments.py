@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial, reduce
 
+from hwgen.engines.arrays import CACHE_LINE
 from hwgen.engines.cpu.branches import ScalarPrinter
-from hwgen.engines.cpu.layout import CACHE_LINE, GROUP, LATER, STREAMED
+from hwgen.engines.cpu.layout import GROUP, LATER, STREAMED
 from hwgen.engines.cpu.loops import best_length
 from hwgen.engines.cpu.masks import MaskPrinter, SlicedPrinter
 from hwgen.engines.cpu.prefetches import Share

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from hwgen.engines.cpu.layout import CACHE_LINE, GROUP, LATER, SOURCE, STREAMED
+from hwgen.engines.arrays import CACHE_LINE
+from hwgen.engines.cpu.layout import GROUP, LATER, SOURCE, STREAMED
 from hwgen.engines.cpu.printer import READS, Context
 from hwgen.engines.cpu.transposes import splat
 from hwgen.engines.llvm.code import Code, Operand, i64s

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 import llvmlite.binding as llvm
 
 from hwgen.engines.cuda.abi import MOST_PORTS, Job, StateLayout, Variant
-from hwgen.engines.cuda.discovery import OLDEST_ARCH, require_packages
-from hwgen.engines.cuda.kernel import lanes_a_thread, module_text, row_sizes
+from hwgen.engines.cuda.discovery import OLDEST_ARCH, linker_version, needing
+from hwgen.engines.cuda.kernel import lanes_a_thread, module_text
 from hwgen.engines.llvm.circuit import Callee, Circuit
+from hwgen.engines.program import row_sizes
 from hwgen.errors import DesignError, ToolError
 from hwgen.ir import Netlist
 from hwgen.tools import cache as disk
@@ -87,9 +87,6 @@ class Kernel:
 
     def cubin(self) -> bytes:
         """Machine code. A driver could compile PTX only if it were as new as NVRTC."""
-        require_packages()
-        from cuda.bindings import nvjitlink
-
         # A function is compiled apart from its caller, and must keep to the caller's registers.
         registers = min(_REGISTERS // (128 * math.ceil(self.variant.threads / 128)) // 8 * 8, 255)
         options = [f"-arch=sm_{self.arch}", f"-maxrregcount={registers}"]
@@ -98,8 +95,7 @@ class Kernel:
         def make(folder: Path) -> None:
             (folder / "kernel.cubin").write_bytes(_link([self.ptx().encode(), *functions], options))
 
-        with _library("nvJitLink"):
-            versions = str((nvjitlink.version(), llvm.llvm_version_info))
+        versions = str((linker_version(), llvm.llvm_version_info))
         folder = disk.entry("cuda", [self.text, versions, *options, *functions], make)
         return (folder / "kernel.cubin").read_bytes()
 
@@ -118,14 +114,6 @@ def _machine(arch: int) -> Any:
     llvm.initialize_all_asmprinters()
     # PTX 8.1 is the first with more than 4 KiB of parameters.
     return llvm.Target.from_triple(_TRIPLE).create_target_machine(f"sm_{arch}", "+ptx81", opt=2)
-
-
-@contextmanager
-def _library(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (ImportError, RuntimeError) as error:
-        raise ToolError(f"{name} is missing: {error}", hint="pip install 'hwgen[cuda]'") from None
 
 
 def _link(modules: Sequence[bytes], options: Sequence[str]) -> bytes:
@@ -157,7 +145,7 @@ def _link(modules: Sequence[bytes], options: Sequence[str]) -> bytes:
 def fatbin(kernels: Sequence[Kernel]) -> bytes:
     """One image for several architectures, from which a driver picks its GPU's."""
     cubins = {kernel.arch: kernel.cubin() for kernel in kernels}
-    with _library("nvFatbin"):
+    with needing("nvFatbin", "pip install 'hwgen[cuda]', or ask for one architecture: --arch 90"):
         from cuda.bindings import nvfatbin
 
         packer = nvfatbin.create(["-compress=false"], 1)

@@ -1,9 +1,11 @@
-"""Finding the GPUs, with nothing loaded but the driver."""
+"""Finding the GPUs and the packages that drive them. Without a GPU, no package is loaded."""
 
 from __future__ import annotations
 
 import ctypes
-from importlib.util import find_spec
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
 
 from hwgen.errors import ToolError
 
@@ -45,8 +47,25 @@ def architectures() -> list[int]:
 
 
 def require_packages() -> None:
-    if not (find_spec("cuda") and find_spec("cuda.core")):
-        raise ToolError("the cuda engine needs cuda-core", hint="pip install 'hwgen[cuda]'")
+    """They are loaded, since those that another library pinned may not work together."""
+    with needing("cuda-core"):
+        import_module("cuda.core")
+    linker_version()
+
+
+def linker_version() -> tuple[int, int]:
+    with needing("nvJitLink"):
+        major, minor = import_module("cuda.bindings.nvjitlink").version()
+    return major, minor
+
+
+@contextmanager
+def needing(library: str, hint: str = "pip install 'hwgen[cuda]'") -> Iterator[None]:
+    try:
+        yield
+    except (ImportError, RuntimeError) as error:
+        reason = str(error).partition("\n")[0]
+        raise ToolError(f"the cuda engine needs {library}: {reason}", hint=hint) from None
 
 
 def _unusable(reason: str) -> ToolError:

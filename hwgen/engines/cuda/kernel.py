@@ -10,9 +10,10 @@ from hwgen.engines.cuda.abi import ENTRY, Job, StateLayout, Strided, Variant
 from hwgen.engines.cuda.code import BARRIER, GLOBAL, SHARED, KernelCode
 from hwgen.engines.cuda.tallies import Tallies
 from hwgen.engines.llvm.circuit import Callee, Circuit, Table
-from hwgen.engines.llvm.code import table_initializer
+from hwgen.engines.llvm.code import declarations, table_initializer
 from hwgen.engines.llvm.instructions import Instructions
 from hwgen.engines.llvm.words import Word
+from hwgen.engines.program import row_sizes
 from hwgen.ir import Netlist, Parameter
 
 _SHARED_TABLES = 16 << 10
@@ -26,20 +27,12 @@ def lanes_a_thread(circuit: Circuit) -> int:
     return 4 if small and not circuit.stateful and not circuit.callees else 1
 
 
-def row_sizes(netlist: Netlist) -> list[int]:
-    """For each input, `rst` and each output."""
-    return [*(p.size for p in netlist.inputs), 1, *(p.size for p in netlist.outputs)]
-
-
 def module_text(
     netlist: Netlist, circuit: Circuit, variant: Variant, symbols: Mapping[Callee, str]
 ) -> str:
     """`symbols` names each callee."""
-    parts = [BARRIER]
-    for symbol, callee in {symbol: callee for callee, symbol in symbols.items()}.items():
-        pointers = ", ptr" * len(callee.inputs + callee.outputs)
-        parts.append(callee.definition or f"declare void @{symbol}(i64{pointers})")
-    return "\n".join([*parts, _Writer(netlist, circuit, variant, symbols).text()])
+    kernel = _Writer(netlist, circuit, variant, symbols).text()
+    return "\n".join([BARRIER, *declarations(symbols), kernel])
 
 
 class _Lane:

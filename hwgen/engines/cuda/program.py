@@ -6,7 +6,7 @@ import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hwgen.engines.cpu import arrays
+from hwgen.engines import arrays
 from hwgen.engines.cuda.abi import Job, Strided, Variant
 from hwgen.engines.cuda.compiler import Kernel
 from hwgen.engines.cuda.discovery import architectures
@@ -15,8 +15,7 @@ from hwgen.engines.cuda.gpu import Gpu, Stream, gpu
 from hwgen.engines.cuda.pieces import WORK, spread
 from hwgen.engines.llvm.circuit import Circuit
 from hwgen.engines.llvm.lower import lower
-from hwgen.engines.program import Failure, Outcome
-from hwgen.errors import LaunchError
+from hwgen.engines.program import Failure, Outcome, flush_cycles, interrupted
 from hwgen.ir import Netlist, ops
 from hwgen.ir.collector import paused_collector
 from hwgen.ir.rows import Rows
@@ -43,8 +42,7 @@ class CudaProgram:
         used = {node.op for node in netlist.nodes}
         self._has_reset = ops.RESET in used
         self._has_lane = ops.LANE in used
-        latencies = [node.attr.latency for node in netlist.nodes if node.op is ops.REQUIRE]
-        self._flush = max([netlist.latency, *latencies])
+        self._flush = flush_cycles(netlist)
         self._circuits: dict[bool, Circuit] = {}
         self._kernels: dict[tuple[bool, Variant], Kernel] = {}
 
@@ -62,7 +60,7 @@ class CudaProgram:
     def run(
         self, cycles: int, lanes: int, inputs: Sequence[Rows], reset: Rows, first_lane: int = 0
     ) -> Outcome:
-        outputs, resets = self.empty(cycles, lanes), bool(reset.any())
+        outputs, resets = arrays.outputs(self.netlist, cycles, lanes), bool(reset.any())
         ports = [*map(_strided, inputs), _strided(reset) if resets else _LOW]
         ports += map(_strided, outputs)
         return Outcome(outputs, self.run_into(ports, cycles, lanes, first_lane))
@@ -118,12 +116,6 @@ class CudaProgram:
     def start(self, lanes: int) -> CudaSimulation:
         return CudaSimulation(self, lanes)
 
-    def empty(self, cycles: int, lanes: int) -> list[Rows]:
-        what = f"the outputs of {cycles:,} cycles in {lanes:,} lanes"
-        sizes = [port.size for port in self.netlist.outputs]
-        arrays.check_room(cycles * lanes * sum(sizes), what)
-        return [arrays.empty((cycles, lanes, size), what) for size in sizes]
-
 
 def _strided(rows: Rows) -> Strided:
     return Strided.of(rows.ctypes.data, rows.shape)
@@ -140,7 +132,7 @@ class CudaSimulation:
         self._interrupted = False
 
     def step(self, cycles: int, inputs: Sequence[Rows], reset: Rows) -> Outcome:
-        outputs = self.program.empty(1, self.lanes)
+        outputs = arrays.outputs(self.program.netlist, 1, self.lanes)
         ports = [_strided(rows) for rows in (*inputs, reset, *outputs)]
         return Outcome(outputs, self.advance(ports, cycles, cycles - 1))
 
@@ -149,10 +141,7 @@ class CudaSimulation:
     ) -> list[Failure]:
         """Runs from the kept state. Output row 0 is from `skip` cycles after input row 0."""
         if self._interrupted:
-            raise LaunchError(
-                "this simulation was interrupted, which left its lanes at different cycles",
-                hint="start a new one",
-            )
+            raise interrupted()
         now, self._interrupted = self.cycle, True
         job = Job(self.lanes, now, now + cycles, cycles, now, now + skip)
         failures = self.program.execute(job, ports, True, resident, self._state)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import sys
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from hwgen.engines.llvm.circuit import Table
+from hwgen.engines.llvm.circuit import Callee, Table
 
 Operand = str | int
 
@@ -129,6 +129,13 @@ class Code:
 def i64s(*values: Operand) -> str:
     """Arguments of a call."""
     return ", ".join(f"i64 {value}" for value in values)
+
+
+def declarations(symbols: Mapping[Callee, str]) -> Iterator[str]:
+    """What a module needs to call these, once for each symbol."""
+    for symbol, callee in {symbol: callee for callee, symbol in symbols.items()}.items():
+        pointers = ", ptr" * len(callee.inputs + callee.outputs)
+        yield callee.definition or f"declare void @{symbol}(i64{pointers})"
 
 
 def table_initializer(table: Table) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hwgen.engines.cuda.discovery import OLDEST_ARCH
+from hwgen.engines.program import flush_cycles
 from hwgen.errors import InputError, here
 from hwgen.flows.export.header import MARK, Header
 from hwgen.flows.export.payloads import Payload, for_cpu, for_cuda
@@ -94,7 +95,7 @@ def _source(
     netlist: Netlist, read: Collection[str], header: Header, payload: Payload, engine: str
 ) -> str:
     requirements, ports = payload.circuit.requirements, netlist.inputs + netlist.outputs
-    flush = max([netlist.latency, *(node.attr.latency for node in requirements)])
+    flush = flush_cycles(netlist)
     constants = {
         "INPUTS": len(netlist.inputs),
         "PORTS": len(ports),

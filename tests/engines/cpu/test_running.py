@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from hwgen import InputError, LaunchError
-from hwgen.engines.cpu import CpuProgram, arrays, machine
+from hwgen.engines import arrays
+from hwgen.engines.cpu import CpuProgram, machine
 from hwgen.engines.cpu.kernel import Style
 from hwgen.ir import Field, Function, Node, Parameter, Port, Requirement, ops
 from tests.engines.cpu.netlists import NO_RESET, function_of, results

@@ -1,9 +1,12 @@
+import sys
+
 import numpy as np
 import pytest
 
 from hwgen import LaunchError, Model, ToolError
 from hwgen.engines import cuda
 from hwgen.engines.cuda import CudaProgram, execution, gpu, program
+from hwgen.flows.engines import resolve
 from hwgen.ir import Builder, Field, Netlist, Node, Port, Requirement, ops
 from tests.engines.cpu.netlists import (
     MIXED,
@@ -174,6 +177,20 @@ def test_another_librarys_gpu_stays_current(stand_in):
 
 def test_auto_takes_the_gpu():
     assert Model(Lookup()).engine == "cuda"
+
+
+def test_auto_takes_the_cpu_for_more_ports_than_a_kernel_has():
+    ports = tuple(Port(f"x{k}", (Field(8),)) for k in range(1360))
+    engines = [resolve("auto", Netlist("Many", some, (), ())) for some in (ports[1:], ports)]
+    assert engines == ["cuda", "cpu"]
+
+
+@pytest.mark.parametrize("package", ["cuda.core", "cuda.bindings.nvjitlink"])
+def test_with_a_package_that_cannot_load_auto_takes_the_cpu(package, monkeypatch):
+    monkeypatch.setitem(sys.modules, package, None)
+    assert Model(Lookup()).engine == "cpu"
+    with pytest.raises(ToolError, match=r"(?s)the cuda engine needs.*pip install"):
+        Model(Lookup(), engine="cuda")
 
 
 def test_without_a_gpu_auto_takes_the_cpu_and_cuda_says_why(stand_in):

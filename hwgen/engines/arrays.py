@@ -14,9 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hwgen.engines.cpu.layout import CACHE_LINE
 from hwgen.errors import LaunchError, here
+from hwgen.ir import Netlist
+from hwgen.ir.rows import Rows
 
+CACHE_LINE = 64
 _SMALLEST_KEPT = 1 << 17
 """From about this size malloc asks the system for fresh pages, and a first write to those takes
 several times as long as a fast kernel does."""
@@ -33,7 +35,7 @@ def address(array: NDArray[Any]) -> int:
     return int(array.ctypes.data)
 
 
-def check_room(size: int, what: str) -> None:
+def _check_room(size: int, what: str) -> None:
     """Refuses what cannot fit, which the system might grant and then kill the process for."""
     if size > _SURELY_FITS and size > _available():
         raise _out_of_memory(size, what)
@@ -59,7 +61,7 @@ def _out_of_memory(size: int, what: str) -> LaunchError:
 def empty(shape: tuple[int, ...], what: str) -> NDArray[np.uint8]:
     """Bytes that start on a cache line. `what` names them if there is no room."""
     size = math.prod(shape)
-    check_room(size, what)
+    _check_room(size, what)
     try:
         block = _take(size + CACHE_LINE)
     except MemoryError:
@@ -71,6 +73,14 @@ def empty(shape: tuple[int, ...], what: str) -> NDArray[np.uint8]:
     owner = np.frombuffer(block.data, np.uint8, size, start)
     weakref.finalize(owner, _keep, block).atexit = False
     return owner.reshape(shape)
+
+
+def outputs(netlist: Netlist, cycles: int, lanes: int) -> list[Rows]:
+    """Room for each output of a run."""
+    what = f"the outputs of {cycles:,} cycles in {lanes:,} lanes"
+    sizes = [port.size for port in netlist.outputs]
+    _check_room(cycles * lanes * sum(sizes), what)
+    return [empty((cycles, lanes, size), what) for size in sizes]
 
 
 def _take(size: int) -> NDArray[np.uint8]:
