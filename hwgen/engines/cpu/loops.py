@@ -17,12 +17,18 @@ from hwgen.engines.llvm.circuit import Circuit
 from hwgen.engines.llvm.words import Word
 
 # In cycles.
-_LATENCIES = {"mul": 3, "mul32": 3, "smul32": 3, "select": 2, "zext": 3, "sext": 3, "trunc": 4}
+_LATENCIES = {
+    **dict.fromkeys(("mul", "mul32", "smul32", "zext", "sext"), 3),
+    **dict.fromkeys(("ctpop", "parity", "bit_length", *TRANSPOSED), 8),
+    **{"select": 2, "trunc": 4, "udiv": 20},
+}
 _INSTRUCTION = 0.25
 _STORE, _LOAD = 0.2, 0.08
 _PACKING = 0.6
 """For a single bit that enters or leaves a loop."""
 _LOOP = 1.5
+_SPILL = 0.6
+"""The share of an instruction that a value costs when it does not fit the registers."""
 _REGISTERS = {0: 1, 1: 2, 8: 1, 16: 1, 32: 2, 64: 4}
 """What a word of each size fills, in a loop of the usual length."""
 _WINDOW = 80
@@ -142,7 +148,7 @@ def best_length(words: Sequence[Word], segment: Sequence[int], vector_bits: int)
                 if last_use.get(value, index) == index:
                     pressure -= alive.pop(value, 0)
             spilled = max(1 - registers / (pressure + count[sizes[index]]), 0)
-            instructions += count[widest[index]] * (1 + spilled)
+            instructions += count[widest[index]] * (1 + _SPILL * spilled)
         # The small charge for length favours code that compiles sooner.
         return _cycles(instructions * _INSTRUCTION, max(ready.values())) / math.pow(lanes, 0.9)
 
