@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from itertools import groupby
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from time import perf_counter, process_time
+from timeit import timeit
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from hwgen.flows.values import to_bytes
 
 _PEER_ROWS = 1 << 17
 """Verilator's rate does not depend on the length of a run, so it gets only the first rows."""
-_ROUNDS = 6
+_ROUNDS, _PAIRS = 6, 41
 _COLUMNS = ["Design", "Rows", "Verilator", "hwgen", "Ratio", "On two cores", "Gain", "Ratio on two"]
 _COLUMNS += ["One lane", "Ratio on one lane"]
 
@@ -52,20 +53,28 @@ def best_of(*measures: Callable[[], float]) -> list[float]:
     return [max(rates) for rates in zip(*rounds)]
 
 
+def _gain(one: Model, two: Model, inputs: Inputs, cycles: int) -> float:
+    """Each ratio is of two calls in a row, which meet the machine in the same mood."""
+
+    def seconds(model: Model) -> float:
+        return timeit(lambda: model(cycles, **inputs), number=1)
+
+    return median(seconds(one) / seconds(two) for _ in range(_PAIRS))
+
+
 def _row(case: Case) -> tuple[float, list[str]]:
     """The ratio on one core, and the table's cells."""
     one, two = (case.model(n) for n in (1, 2))
     shape, inputs = case.shape, case.inputs(case.shape)
-    peer, rate, peers, alone, both = best_of(
+    peer, rate, peers, both = best_of(
         lambda: peer_rate(case, one, inputs, shape),
         lambda: engine_rate(one, inputs, shape),
         lambda: peer_rate(case, two, inputs, shape, 2),
-        lambda: engine_rate(one, inputs, shape, perf_counter),
         lambda: engine_rate(two, inputs, shape, perf_counter),
     )
     cells = [case.name, " x ".join(f"{n:,}" for n in shape), figure(peer / 1e6)]
     cells += [figure(rate / 1e6), ratio(rate / peer)]
-    cells += [figure(both / 1e6), ratio(both / alone), ratio(both / peers)]
+    cells += [figure(both / 1e6), ratio(_gain(one, two, inputs, shape[0])), ratio(both / peers)]
     if len(shape) > 1:
         lane = case.inputs((_PEER_ROWS,)), (_PEER_ROWS,)
         theirs, ours = best_of(lambda: peer_rate(case, one, *lane), lambda: engine_rate(one, *lane))

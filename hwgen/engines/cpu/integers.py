@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
+from collections import deque
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -43,6 +44,11 @@ declare ptr @PyLong_FromLongLong(i64)
 declare void @Py_DecRef(ptr)
 """
 _IMPORTS = ("PyLong_Type", "_PyLong_New", "PyLong_FromLongLong", "Py_DecRef")
+_ARENA = 1 << 20
+
+_anchors: deque[int] = deque(maxlen=256)
+"""An int from each of the arenas that recent results filled. Python gives an empty arena back to
+the system, and fresh pages would take most of the next call's time."""
 
 
 def to_bytes(values: NDArray[Any], field: Field) -> NDArray[np.uint8] | None:
@@ -59,6 +65,8 @@ def from_bytes(rows: NDArray[np.uint8], field: Field) -> NDArray[Any] | None:
         return None
     values = np.empty(rows.shape[:-1], object)
     _run(_unpack, field, values, np.ascontiguousarray(rows))
+    step = _ARENA // 2 // (_DIGITS + 4 * _digit_count(field))
+    _anchors.extend(values.flat[step::step])
     return values
 
 

@@ -17,8 +17,8 @@ from hwgen.engines.cpu.schedule import Kind, Segment
 from hwgen.engines.cpu.transposes import BLOCK
 from hwgen.engines.llvm.code import Code
 
-_MEMORY_BOUND = 40
-"""With more words than this for each byte of output, memory is not what a kernel waits for."""
+_MEMORY_BOUND = 1500
+"""A kernel that computes more bits than this for each byte of output does not wait for memory."""
 PARAMETERS = "ptr noalias %state, ptr noalias %scratch, i64 %count, i64 %lane"
 """`count` lanes are in use, numbered from `lane`."""
 
@@ -58,14 +58,14 @@ def segment_function(
 def _streamable(context: Context, segment: Sequence[int], lanes: int) -> list[int]:
     """The outputs that could go straight to memory: each iteration writes whole lines of them."""
     words, sizes = context.circuit.words, context.row_sizes
-    if len(words) > _MEMORY_BOUND * sum(sizes[context.inputs :]):
-        return []
     written = Counter[int]()
     for word in (words[index] for index in segment):
         if word.op == "write_row":
             written[context.port(word)] += BLOCK
         elif word.op == "output" and words[word.args[0]].bits == 8 * sizes[context.port(word)]:
             written[context.port(word)] += sizes[context.port(word)]
+    if written and sum(word.bits for word in words) > _MEMORY_BOUND * sum(sizes[context.inputs :]):
+        return []
     whole = [port for port, size in written.items() if size == sizes[port]]
     return [port for port in whole if sizes[port] * lanes % CACHE_LINE == 0]
 
