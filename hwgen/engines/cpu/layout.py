@@ -10,6 +10,8 @@ from hwgen.engines.cpu.schedule import Kind, Segment
 from hwgen.engines.llvm.circuit import Circuit
 
 LATER, SOURCE, STREAMED = 8, 16, 16
+FIRST, STRIDE = 8, 16
+"""Where a cursor keeps row 0 and the step to the next, in a kernel of one lane."""
 GROUP = 32
 """Segments work on whole groups of this many lanes, even where fewer are in use."""
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from hwgen.engines.arrays import CACHE_LINE
-from hwgen.engines.cpu.layout import GROUP, LATER, SOURCE, STREAMED
+from hwgen.engines.cpu.layout import FIRST, GROUP, LATER, SOURCE, STREAMED, STRIDE
 from hwgen.engines.cpu.printer import READS, Context
 from hwgen.engines.cpu.transposes import splat
-from hwgen.engines.llvm.code import Code, Operand, i64s
+from hwgen.engines.llvm.code import Code, i64s
 
 _AHEAD = 2
 """How many cycles, or else tiles, early the rows are prefetched."""
+_MOST_INLINE_PORTS = 200
+"""LLVM's time grows with the square of a block's length."""
 _PARAMETERS = "ptr %port, ptr %cursor, ptr %buffer, i64 %row, i64 %lane, i64 %count, i64 %size"
 
 
@@ -70,29 +72,53 @@ class Staging:
 class ScalarStaging(Staging):
     """A single lane's rows are always used in place."""
 
+    def __init__(
+        self, f: Code, context: Context, job: Mapping[str, str], lane: str, count: str
+    ) -> None:
+        super().__init__(f, context, job, lane, count)
+        for number in (*_used_inputs(context), *self.outputs):
+            self.call("find_rows", number, "0", "0")
+
+    def point(self, number: int, row: str, instead: str, other: str) -> None:
+        """At a port's row, or if `instead` is set, at the other place."""
+        self.f.do(
+            f"call void @point(ptr {self.cursor(number)}, i64 {row}, i1 {instead}, ptr {other})"
+        )
+
     def input(self, number: int, row: str, low: str) -> None:
-        rows = _row_address(self.f, self.port(number), row, self.lane)
-        self.f.store(self.f.choose(low, "@low", rows, "ptr"), self.cursor(number), "ptr")
+        self.point(number, row, low, "@low")
 
     def output(self, number: int) -> None:
-        f, port = self.f, self.port(number)
-        wanted, rows = _wanted(f, port, self.shown), _row_address(f, port, self.row, self.lane)
-        f.store(f.choose(wanted, rows, self.buffer(number), "ptr"), self.cursor(number), "ptr")
+        self.point(number, self.row, self.f.let(f"xor i1 {self.shown}, 1"), self.buffer(number))
 
     def after(self) -> None:
         pass
 
     def definitions(self) -> Iterator[str]:
         yield "@low = private constant i8 0"
+        f = Code(f"internal void @find_rows({_PARAMETERS}, i1 %unused) #0")
+        # A dropped output stays in its buffer.
+        given = _wanted(f, shown="1")
+        f.store(f.choose(given, _row_address(f), "%buffer", "ptr"), f.at("%cursor", FIRST), "ptr")
+        f.store(f.choose(given, _strides(f)[0], 0), f.at("%cursor", STRIDE))
+        yield f.end()
+        inline = "alwaysinline" * (len(self.context.row_sizes) <= _MOST_INLINE_PORTS)
+        f = Code(
+            f"internal void @point(ptr %cursor, i64 %row, i1 %instead, ptr %other) {inline} #0"
+        )
+        first, stride = f.load(f.at("%cursor", FIRST), "ptr"), f.load(f.at("%cursor", STRIDE))
+        rows = _offset(f, first, f.i64("mul", "%row", stride))
+        f.store(f.choose("%instead", "%other", rows, "ptr"), "%cursor", "ptr")
+        yield f.end()
 
 
 def _used_inputs(context: Context) -> list[int]:
     return sorted({word.attr[0] for word in context.circuit.words if word.op in READS})
 
 
-def _strides(f: Code, port: str = "%port") -> tuple[str, str]:
+def _strides(f: Code) -> tuple[str, str]:
     """Between cycles and between lanes."""
-    return f.load(f.at(port, 8)), f.load(f.at(port, 16))
+    return f.load(f.at("%port", 8)), f.load(f.at("%port", 16))
 
 
 def _offset(f: Code, pointer: str, offset: str) -> str:
@@ -100,16 +126,14 @@ def _offset(f: Code, pointer: str, offset: str) -> str:
     return f.let(f"getelementptr i8, ptr {pointer}, i64 {offset}")
 
 
-def _row_address(
-    f: Code, port: str = "%port", row: Operand = "%row", lane: Operand = "%lane"
-) -> str:
-    cycle_stride, lane_stride = _strides(f, port)
-    offset = f.i64("add", f.i64("mul", row, cycle_stride), f.i64("mul", lane, lane_stride))
-    return _offset(f, f.load(port, "ptr"), offset)
+def _row_address(f: Code) -> str:
+    cycle_stride, lane_stride = _strides(f)
+    offset = f.i64("add", f.i64("mul", "%row", cycle_stride), f.i64("mul", "%lane", lane_stride))
+    return _offset(f, f.load("%port", "ptr"), offset)
 
 
-def _wanted(f: Code, port: str = "%port", shown: str = "%shown") -> str:
-    has_data = f.let(f"icmp ne ptr {f.load(port, 'ptr')}, null")
+def _wanted(f: Code, shown: str = "%shown") -> str:
+    has_data = f.let(f"icmp ne ptr {f.load('%port', 'ptr')}, null")
     return f.let(f"and i1 {shown}, {has_data}")
 
 

@@ -18,15 +18,20 @@ _REGISTER = 256
 _ITEMS = {8: 16, 32: 8}
 _MOST_SHUFFLES = {8: 16, 32: 4}
 """More of them are slower than a load for each lane."""
+_MANY_LOOKUPS = 256
+"""Past this, long rows of shuffles would take several times as long to compile."""
 
 
 def shuffle_tables(circuit: Circuit) -> Circuit:
+    lookups = sum(word.op == "table" for word in circuit.words)
+    most = _MOST_SHUFFLES if lookups <= _MANY_LOOKUPS else dict.fromkeys(_ITEMS, 4)
+
     def size(word: Word) -> int:
         """The lanes in which to shuffle, or 0 if the word is not a small table."""
         if word.op != "table" or word.bits == 64:
             return 0
         bits = 8 if word.bits == 8 else 32
-        return bits if len(word.attr.items) <= _ITEMS[bits] * _MOST_SHUFFLES[bits] else 0
+        return bits if len(word.attr.items) <= _ITEMS[bits] * most[bits] else 0
 
     def rule(_: int, word: Word) -> int | None:
         if not (bits := size(word)):

@@ -184,3 +184,13 @@ def test_outputs_that_bypass_the_caches_are_whole(shape, misalignment, monkeypat
     program.run_into(outputs, *shape, [as_rows(xs)], NO_RESET)
     steps = np.outer(range(shape[0]), range(9)).astype(np.uint32)[:, None]
     assert (np.concatenate(outputs, -1).view(np.uint32) == xs[..., None] + steps).all()
+
+
+def test_one_lane_of_very_many_ports():
+    def body(b, *xs):
+        (count,) = counter(b)
+        return [b.apply(ops.ADD, x, count, width=8) for x in xs]
+
+    columns = [[k, 2 * k % 256, 255] for k in range(150)]
+    expected = [[(x + cycle) % 256 for cycle, x in enumerate(column)] for column in columns]
+    assert results(CpuProgram(function_of([Field(8)] * 150, body)), *columns) == expected
