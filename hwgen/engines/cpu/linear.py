@@ -75,7 +75,7 @@ def _form(word: Word, args: Sequence[Form]) -> Form | None:
         return [reduce(xor, x)]
     amount = sum(bit << k for k, bit in enumerate(args[1])) if op in SHIFTS else 0
     if op == "shl":
-        return ([0] * amount + x)[:bits]
+        return ([0] * min(amount, bits) + x)[:bits]
     return (x[amount:] + [x[-1] if op in ("sext", "ashr") else 0] * bits)[:bits]
 
 

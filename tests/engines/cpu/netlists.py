@@ -222,3 +222,14 @@ def results(program, *columns, lanes=None):
         [decode(port, bytes(row))[0] for row in rows.reshape(count, -1)]
         for port, rows in zip(netlist.outputs, outputs)
     ]
+
+
+def crc_on_words(b, data):
+    crc = b.apply(ops.NOT, b.bits(data, 0, 32), width=32)
+    for k in range(64):
+        if k == 32:
+            crc = b.apply(ops.XOR, crc, b.bits(data, 32, 32))
+        shifted = b.bits(crc, 1, 31)
+        flipped = b.apply(ops.XOR, shifted, b.const(0xEDB8_8320))
+        crc = b.apply(ops.MUX, b.bits(crc, 0, 1), flipped, shifted)
+    return [b.apply(ops.NOT, crc, width=32)]

@@ -11,6 +11,7 @@ from tests.engines.cpu.netlists import (
     NARROW,
     RandomNetlist,
     assert_runs_as_python,
+    crc_on_words,
     function_of,
     results,
 )
@@ -18,17 +19,6 @@ from tests.engines.cpu.netlists import (
 
 def shuffles(program):
     return sum(word.op == "shuffle" for word in program.kernel(1000).circuit.words)
-
-
-def crc_on_words(b, data):
-    crc = b.apply(ops.NOT, b.bits(data, 0, 32), width=32)
-    for k in range(64):
-        if k == 32:
-            crc = b.apply(ops.XOR, crc, b.bits(data, 32, 32))
-        shifted = b.bits(crc, 1, 31)
-        flipped = b.apply(ops.XOR, shifted, b.const(0xEDB8_8320))
-        crc = b.apply(ops.MUX, b.bits(crc, 0, 1), flipped, shifted)
-    return [b.apply(ops.NOT, crc, width=32)]
 
 
 @pytest.mark.parametrize("can_shuffle", [True, False])

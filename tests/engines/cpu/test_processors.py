@@ -4,7 +4,16 @@ from hwgen.engines.cpu import CpuProgram, machine
 from hwgen.engines.cpu.kernel import Kernel, Style
 from hwgen.engines.cpu.machine import Processor
 from hwgen.engines.llvm.lower import lower
-from tests.engines.cpu.netlists import BITS, MIXED, NARROW, RandomNetlist, assert_runs_as_python
+from hwgen.ir import Field
+from tests.engines.cpu.netlists import (
+    BITS,
+    MIXED,
+    NARROW,
+    RandomNetlist,
+    assert_runs_as_python,
+    crc_on_words,
+    function_of,
+)
 
 ELF_MACHINES = {
     Processor("x86_64-unknown-linux-gnu", "haswell", "+avx2"): 62,
@@ -20,10 +29,12 @@ class WithMaskRegisters(Processor):
 
 
 def netlist(seed):
+    if seed == "crc":
+        return function_of([Field(64)], crc_on_words)
     return RandomNetlist(seed, (NARROW, MIXED, BITS)[seed % 3]).make(70)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [*range(3), "crc"])
 @pytest.mark.parametrize("processor", ELF_MACHINES, ids=lambda processor: processor.name)
 def test_kernels_compile_for_other_processors(processor, seed):
     design = netlist(seed)
@@ -33,7 +44,7 @@ def test_kernels_compile_for_other_processors(processor, seed):
         assert int.from_bytes(code[18:20], "little") == ELF_MACHINES[processor]
 
 
-@pytest.mark.parametrize("seed", range(9))
+@pytest.mark.parametrize("seed", [*range(9), "crc"])
 @pytest.mark.parametrize("vector_bits", [128, 512])
 def test_the_code_for_other_vector_lengths_is_right_on_this_host(vector_bits, seed, monkeypatch):
     host = machine.host()
