@@ -89,11 +89,7 @@ class _Halver:
         return whole
 
     def split(self, word: int) -> Halves:
-        b = self.b
-        return self.halves.get(word) or (
-            b.resize(word, 32),
-            b.resize(b.shift("lshr", word, 32), 32),
-        )
+        return self.halves.get(word) or (self.b.half(word, 0), self.b.half(word, 32))
 
     def narrow(self, word: Word, x: Halves, y: Halves = (0, 0)) -> int:
         b = self.b

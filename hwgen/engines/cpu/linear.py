@@ -39,11 +39,10 @@ def shuffle_networks(circuit: Circuit) -> Circuit:
     b = Words()
     made: list[int] = []
 
-    def rule(index: int, word: Word) -> int:
-        made.append(chosen[index].compute(b, index, made) if index in chosen else b.remake(word))
-        return made[-1]
+    def rule(index: int, _: Word) -> int | None:
+        return chosen[index].compute(b, index, made) if index in chosen else None
 
-    return rebuild(circuit, b, rule)
+    return rebuild(circuit, b, rule, new=made)
 
 
 def _may_be_linear(word: Word, words: Sequence[Word]) -> bool:
@@ -144,7 +143,7 @@ class _Network:
         form = self.forms[root]
         totals = [b.const(0, 8)] * max(len(form) // 8, 4)
         for columns, sources in self.matrices(root).items():
-            halves = [b.resize(b.shift("lshr", made[index], low), 32) for index, low in sources]
+            halves = [b.half(made[index], low) for index, low in sources]
             whole = reduce(partial(b.binary, "xor"), halves)
             parts = octets.split(b, whole)
             for low, byte, items in _tables(columns):

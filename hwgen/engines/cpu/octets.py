@@ -33,19 +33,16 @@ def transpose_bytes(circuit: Circuit) -> Circuit:
     b = Words()
     made: list[int] = []
 
-    def rule(index: int, word: Word) -> int:
+    def rule(index: int, word: Word) -> int | None:
         if index in taken:
             source, position = taken[index]
-            half = b.resize(b.shift("lshr", made[source], position // 4 * 32), 32)
-            made.append(split(b, half)[position % 4])
-        elif index in joined:
+            return split(b, b.half(made[source], position // 4 * 32))[position % 4]
+        if index in joined:
             parts = {position: made[byte] for position, byte in joined[index].items()}
-            made.append(join(b, [parts.get(k, b.const(0, 8)) for k in range(word.bits // 8)]))
-        else:
-            made.append(b.remake(word))
-        return made[-1]
+            return join(b, [parts.get(k, b.const(0, 8)) for k in range(word.bits // 8)])
+        return None
 
-    return rebuild(circuit, b, rule)
+    return rebuild(circuit, b, rule, new=made)
 
 
 def split(b: Words, word: int) -> list[int]:

@@ -38,10 +38,7 @@ def deal(
     """Each segment's shares, by port. Inputs are spread over all, so that memory never rests."""
     shares: list[dict[int, Share]] = [{} for _ in segments]
     loops = [k for k, segment in enumerate(segments) if segment.kind is Kind.VECTOR]
-    used = {
-        k: [words[i] for index in segments[k].words for i in (index, *words[index].args)]
-        for k in loops
-    }
+    used = {k: segments[k].touched(words) for k in loops}
     writers = {inputs + w.attr[0]: k for k in loops for w in used[k] if w.op in WRITES}
     for port, k in writers.items():
         shares[k][port] = Share(0, row_sizes[port])

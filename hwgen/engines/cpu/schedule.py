@@ -34,6 +34,10 @@ class Segment(NamedTuple):
     kind: Kind
     words: list[int]
 
+    def touched(self, words: Sequence[Word]) -> list[Word]:
+        """Its own words and their arguments, among which are the leaves that it fetches."""
+        return [words[i] for index in self.words for i in (index, *words[index].args)]
+
 
 ACCESSES = ("table", "load", "store")
 _MASK_COSTS = {"select": 2, "state": 2, "commit": 2, "require": 2, "copy": 0}

@@ -29,8 +29,7 @@ def segment_function(
     """`heading` ends in its name. `shares` is what it prefetches of each port."""
     f = Code(f"{heading}({PARAMETERS}) #0")
     words, tile = context.circuit.words, context.layout.tile
-    used = [words[i] for index in segment.words for i in (index, *words[index].args)]
-    numbers = {context.port(word) for word in used if word.op in READS + WRITES}
+    numbers = {context.port(word) for word in segment.touched(words) if word.op in READS + WRITES}
     cursors = context.layout.cursors
     rows = {port: f.load(f.at("%scratch", cursors[port]), "ptr") for port in sorted(numbers)}
     if segment.kind is Kind.CALL:
@@ -64,7 +63,7 @@ def _streamable(context: Context, segment: Sequence[int], lanes: int) -> list[in
             written[context.port(word)] += BLOCK
         elif word.op == "output" and words[word.args[0]].bits == 8 * sizes[context.port(word)]:
             written[context.port(word)] += sizes[context.port(word)]
-    if written and sum(word.bits for word in words) > _MEMORY_BOUND * sum(sizes[context.inputs :]):
+    if context.circuit.bits > _MEMORY_BOUND * sum(sizes[context.inputs :]):
         return []
     whole = [port for port, size in written.items() if size == sizes[port]]
     return [port for port in whole if sizes[port] * lanes % CACHE_LINE == 0]

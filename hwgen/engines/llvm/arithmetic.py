@@ -182,7 +182,7 @@ def _slice(b: Arithmetic, width: int, low: int, x: Value) -> Computed:
         limbs = list(x.words) if inside and not x.clean else b.whole(x)
     if inside and len(limbs) == 1 and b.bits(limbs[0]) == 64 and low % 32 + width <= 32:
         # The half is shared by all the fields in it, and its lanes are half the size.
-        half = b.resize(b.shift("lshr", limbs[0], low & 32), 32)
+        half = b.half(limbs[0], low & 32)
         return [b.shift("lshr", half, low % 32)], x.clean and not x.signed and x.width <= (
             low & 32
         ) + 32

@@ -97,6 +97,11 @@ class Circuit:
                 users[arg].append(index)
         return users
 
+    @cached_property
+    def bits(self) -> int:
+        """How many a lane computes in a cycle."""
+        return sum(word.bits for word in self.words)
+
     def neighbours(self, index: int) -> list[int]:
         return [*self.words[index].args, *self.users[index]]
 
@@ -174,13 +179,15 @@ def rebuild(
     b: Words,
     rule: Callable[[int, Word], int | None],
     registers: Sequence[Register] | None = None,
+    new: list[int] | None = None,
 ) -> Circuit:
     """Makes a circuit again in `b`, word by word, and prunes it.
 
     `rule` sees each word's index, and the word with its arguments already made. It returns a word
-    that stands for it, or None to keep it.
+    that stands for it, or None to keep it. A rule that looks further back than a word's arguments
+    passes an empty `new`, which gets what stands for each word so far.
     """
-    new: list[int] = []
+    new = [] if new is None else new
     for index, (op, bits, args, attr) in enumerate(circuit.words):
         word = Word(op, bits, tuple([new[arg] for arg in args]), attr)
         made = rule(index, word)

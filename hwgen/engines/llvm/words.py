@@ -188,6 +188,10 @@ class Words:
             return self.resize(word.args[0], bits, word.op == "sext")
         return self.make(op, bits, (a,))
 
+    def half(self, a: int, low: int) -> int:
+        """The 32 bits of a word that start at bit `low`."""
+        return self.resize(self.shift("lshr", a, low), 32)
+
     def commit(self, register: int, value: int) -> int:
         """With a copy of any other register's value, the order of commits does not matter."""
         value = self.copy(value) if self.list[value].op == "state" else value
