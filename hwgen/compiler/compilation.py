@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from hwgen import foreign, passes
 from hwgen.compiler.choosing import Chooser, Rates
@@ -17,7 +18,8 @@ from hwgen.lang import Design
 from hwgen.lang.domains import domains_of
 from hwgen.lang.modules import choices, declaration, released
 from hwgen.passes.domains import refuse_glitches
-from hwgen.passes.pipelining.pipeliner import rate
+from hwgen.passes.pipelining import Clock, refuse_slow_paths
+from hwgen.passes.pipelining.clock import rate
 from hwgen.passes.resets import at_the_pins, with_domain_kinds
 from hwgen.targets import family_of
 
@@ -35,7 +37,7 @@ def compile_design(
 
 def compile_reference(design: Design, *, points: bool = False) -> Netlist:
     """What the design computes: references only, with no latency and no optimisation."""
-    scheduler = Scheduler()
+    scheduler = Scheduler(partial(Clock, None))
     with paused_collector():
         plan = Chooser(scheduler, hardware=False, points=points).plan(design)
         return _finished(plan, _checked(plan, scheduler.top(plan)))
@@ -60,7 +62,7 @@ class Compilation:
         picks: Mapping[Design, str] | None = None,
     ) -> None:
         declaration(top)
-        scheduler = Scheduler(target)
+        scheduler = Scheduler(partial(Clock, target))
         rates = _rates(top, target, clock_mhz)
         pipeliners = {n: scheduler.pipeliner(mhz) for n, mhz in enumerate(rates) if mhz}
         chooser = Chooser(
@@ -82,12 +84,12 @@ class Compilation:
             check_choices(choices(top), self.met)
             refuse_delayed_handshakes(netlist, declaration(top).latency is not None)
             for domain, pipeliner in pipeliners.items() if insist else ():
-                pipeliner.check(netlist, domain)
+                refuse_slow_paths(pipeliner.clock, netlist, domain)
             self.staged = _finished(plan, netlist, rates)
             """The hardware before long rows of stages become RAM, which hides their latency."""
             self.hardware = self.staged
             if pipeliners:
-                fastest = max(pipeliners.values(), key=lambda pipeliner: pipeliner.mhz)
+                fastest = max(pipeliners.values(), key=lambda pipeliner: pipeliner.clock.mhz)
                 if (shorter := fastest.shorten_lines(netlist)) is not netlist:
                     self.hardware = _finished(plan, shorter, rates)
         self.top = top

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 from hwgen import passes
 from hwgen.compiler.externs import extern_netlist
@@ -12,7 +13,7 @@ from hwgen.ir import Netlist
 from hwgen.lang import Design
 from hwgen.lang.modules import cycles, declaration
 from hwgen.passes.balancing import without_stages
-from hwgen.passes.pipelining import Pipeliner
+from hwgen.passes.pipelining import Clock, Pipeliner
 
 
 class Scheduler:
@@ -22,8 +23,8 @@ class Scheduler:
     latency is fixed, or declared by hand, stays a module and is pipelined alone.
     """
 
-    def __init__(self, target: str | None = None) -> None:
-        self.pipeliner = cache(partial(Pipeliner, target))
+    def __init__(self, clock: Callable[[float], Clock]) -> None:
+        self.pipeliner = cache(lambda mhz: Pipeliner(clock(mhz)))
         """The one for a rate."""
         self._netlists: dict[Plan, Netlist] = {}
         self._unbalanced: dict[Netlist, Netlist] = {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from hwgen.ir import Netlist
-from hwgen.passes.pipelining.pipeliner import chip_of
+from hwgen.passes.pipelining.clock import chip_of
 from hwgen.passes.pipelining.timing import Chip, Cost
 from hwgen.synthesis.measuring import NO_CLOCK, Measurement
 from hwgen.synthesis.nextpnr import Placement

@@ -1,5 +1,7 @@
 """Adding the stages that a clock rate needs."""
 
-from hwgen.passes.pipelining.pipeliner import Pipeliner, SlowPath
+from hwgen.passes.pipelining.clock import Clock, SlowPath
+from hwgen.passes.pipelining.pipeliner import Pipeliner
+from hwgen.passes.pipelining.refusing import refuse_slow_paths
 
-__all__ = ["Pipeliner", "SlowPath"]
+__all__ = ["Clock", "Pipeliner", "SlowPath", "refuse_slow_paths"]

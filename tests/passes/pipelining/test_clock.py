@@ -30,7 +30,7 @@ from hwgen import (
 from hwgen.compiler import compile_design
 from hwgen.ir import ops
 from hwgen.passes import flatten
-from hwgen.passes.pipelining import Pipeliner
+from hwgen.passes.pipelining import Clock, refuse_slow_paths
 from hwgen.passes.pipelining.paths import Analysis
 
 U32 = UInt(32)
@@ -84,10 +84,10 @@ def test_every_path_fits_the_period(target):
     mhz = {"fpga.ice40": 30, "asic": 900}.get(target, 120) * random.uniform(0.8, 1.2)
     netlist = compile_design(design(lambda x: mix(x * x >> x[:3]) // 10), target, mhz)
     assert netlist.latency > 3
-    clock = Pipeliner(target, mhz)
+    clock = Clock(target, mhz)
     assert Analysis(netlist, clock.chip).longest().delay <= clock.budget
     with pytest.raises(DesignError, match="cannot meet"):
-        Pipeliner(target, mhz * 2).check(netlist)
+        refuse_slow_paths(Clock(target, mhz * 2), netlist)
 
 
 def test_a_design_that_is_fast_enough_keeps_its_hierarchy():
