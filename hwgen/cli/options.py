@@ -61,6 +61,11 @@ Part = Annotated[
     typer.Option(metavar="P", help=f"The part to place on. {_PARTS}"),
 ]
 Place = Annotated[bool, typer.Option(help="Place and route. --no-place estimates the clock rate.")]
+PlacementSeed = Annotated[int | None, typer.Option(metavar="S", help="The seed of the placement.")]
+WideLuts = Annotated[
+    bool | None,
+    typer.Option(help="Let Yosys join LUTs into wider ones. Without them it often takes fewer."),
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of a Dask scheduler.")
 ]

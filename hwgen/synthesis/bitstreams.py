@@ -9,8 +9,7 @@ from pathlib import Path
 
 from hwgen.errors import InputError, ToolError, here, suggest
 from hwgen.lang import Design
-from hwgen.synthesis.measuring import measure
-from hwgen.synthesis.nextpnr import Placement
+from hwgen.synthesis.nextpnr import Placement, checked_seed
 from hwgen.synthesis.pins import Pins
 from hwgen.synthesis.reports import Job, Report, prepare
 from hwgen.targets import FAMILIES, Placer, family_of
@@ -51,6 +50,7 @@ def bitstream(
     package: str | None = None,
     speed: int | str | None = None,
     seed: int = 1,
+    wide_luts: bool = True,
     allow_unused_pins: bool = False,
 ) -> Bitstream:
     """Synthesises, places, routes and packs a design for an ECP5 or an iCE40 board.
@@ -68,6 +68,7 @@ def bitstream(
         package: The chip's package, such as `"CABGA256"`. By default, the device's usual one.
         speed: An ECP5's speed grade: 6, 7 or 8. By default, the slowest that the device has.
         seed: The seed of the placement. Another may meet a clock that this one narrowly misses.
+        wide_luts: Whether Yosys may join an ECP5's LUTs into wider ones, as in `report`.
         allow_unused_pins: Whether the file may name ports that the design does not have.
 
     Raises:
@@ -103,11 +104,10 @@ def bitstream(
         )
     if not isinstance(pins, str | os.PathLike):
         raise InputError(f"pins is the path of a file, not {pins!r}", where=here())
-    if not isinstance(seed, int) or seed < 0:
-        raise InputError(f"the seed is an int that is not negative, not {seed!r}", where=here())
+    checked_seed(seed)
     device, part, options = _part(placer, device, package, speed)
     board = Pins(Path(pins), family.constraints[0])
-    job = prepare(design, target, clock_mhz, None, place=True)
+    job = prepare(design, target, clock_mhz, None, place=True, wide_luts=wide_luts)
     board.check(job.verilog.top, allow_unused_pins)
     job = _with_rates(job, board)
 
@@ -115,13 +115,12 @@ def bitstream(
     timing.rates = clock_rates(job.domains) if job.verilog.top.clocked else {}
     text = f"{board.text}\n{timing.text(board.suffix)}"
     fastest = max(domain.mhz or 1 for domain in job.domains)
-    options += "--seed", str(int(seed))
-    job = job._replace(placement=Placement(placer, part, fastest, options, (board.suffix, text)))
-    commands = family.synthesis.commands
+    placement = Placement(placer, part, fastest, options, (board.suffix, text), checked_seed(seed))
+    job = job._replace(placement=placement)
     if device in placer.packer.without_dsps:
-        commands = commands.replace(" -dsp", "")
+        job = job._replace(commands=job.commands.replace(" -dsp", ""))
     try:
-        found = measure(job.verilog, commands, job.placement)
+        found = job.measure()
     except ToolError as error:
         raise _explained(error, board, part) from None
 

@@ -6,16 +6,18 @@ import json
 import re
 import sys
 from importlib import metadata
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hwgen.errors import InputError, ToolError, suggest
+from hwgen.errors import InputError, ToolError, here, suggest
 from hwgen.synthesis.yosys import NETLIST
 from hwgen.targets import Placer
 from hwgen.tools import programs
 
 _UTILISATION = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*(\d+)\s+\d+%", re.MULTILINE)
 _ROUTED, _PACKED = "hwgen-routed", "hwgen-packed"
+_SEEDS = 2_000_000_000
 
 
 class Placement(NamedTuple):
@@ -27,6 +29,8 @@ class Placement(NamedTuple):
     """Those for a board's device. Otherwise the part is one of the placer's own."""
     pins: tuple[str, str] | None = None
     """For a bitstream, the suffix and the text of the file of pins."""
+    seed: int | None = None
+    """None for nextpnr's own."""
 
 
 def version(placer: Placer) -> str:
@@ -48,6 +52,18 @@ def part_named(placer: Placer, name: str | None) -> str:
     return name or next(iter(placer.parts))
 
 
+def checked_seed(seed: object) -> int | None:
+    """A seed that a user gave."""
+    if seed is None:
+        return None
+    if not isinstance(seed, Integral) or isinstance(seed, bool) or not 0 <= int(seed) < _SEEDS:
+        raise InputError(
+            f"the seed is an int that is not negative and below {_SEEDS:,}, not {seed!r}",
+            where=here(),
+        )
+    return int(seed)
+
+
 def _run(placer: Placer, program: str, arguments: list[str], folder: Path, what: str) -> Any:
     """It runs in a sandbox with a /tmp of its own, so paths must be relative."""
     package = placer.package.replace("-", "_")
@@ -67,10 +83,12 @@ def pack(folder: Path, placer: Placer, design: str) -> bytes:
 
 def place(folder: Path, placement: Placement, design: str) -> dict[str, Any]:
     """nextpnr's report on the netlist in a folder."""
-    placer, part, mhz, chosen, pins = placement
+    placer, part, mhz, chosen, pins, seed = placement
     architecture = placer.architecture
     options = ["--json", NETLIST, "--report", "placed.json", "--freq", f"{mhz:f}"]
     options += ["--timing-allow-fail", *(chosen or [*placer.options, *placer.parts[part]])]
+    if seed is not None:
+        options += ["--seed", str(seed)]
     if pins:
         suffix, text = pins
         (folder / f"hwgen-pins{suffix}").write_text(text, "utf-8")

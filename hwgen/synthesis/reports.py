@@ -88,6 +88,8 @@ class Report:
         estimated: Whether the rate is an estimate, and not that of a placed and routed design.
         method: How the rate was found, in words.
         part: The part that it was placed on, if any.
+        seed: The seed of that placement. None for nextpnr's own.
+        wide_luts: False if Yosys was told not to join LUTs into wider ones.
         critical_path: The slowest path, as your source lines and the operations on each.
         path_estimated: Whether that path comes from the table of delays, and not from nextpnr.
         domains: For each domain, its `name`, its `clock` pin, whether it `missed` its rate, and
@@ -121,6 +123,8 @@ class Report:
     estimated: bool
     method: str
     part: str | None
+    seed: int | None = None
+    wide_luts: bool = True
     critical_path: tuple[Step, ...]
     path_estimated: bool
     domains: tuple[DomainRate, ...] = ()
@@ -187,6 +191,8 @@ def report(
     clock_mhz: float | None = None,
     part: str | None = None,
     place: bool = True,
+    seed: int | None = None,
+    wide_luts: bool = True,
 ) -> Report:
     """Measures a design's area with Yosys, and its clock rate with nextpnr or by estimate.
 
@@ -200,6 +206,9 @@ def report(
         part: The part to place on, such as `"45k"` for an ECP5 or `"hx8k"` for an iCE40.
         place: Whether to place and route, on the targets that nextpnr supports. Without that,
             the rate is an estimate.
+        seed: The seed of the placement. By default, nextpnr's own.
+        wide_luts: Whether Yosys may join LUTs into wider ones, on an ECP5 or a 7-series part.
+            False is its `-nowidelut`, which often takes far fewer LUTs.
 
     Raises:
         DesignError: The design is wrong, or has a path that cannot be pipelined for the clock.
@@ -211,12 +220,19 @@ def report(
         >>> report(Fifo(type=UInt(8), depth=2), target="asic", clock_mhz=100).met
         True
     """
-    job = prepare(design, target, clock_mhz, part, place)
+    job = prepare(design, target, clock_mhz, part, place, seed=seed, wide_luts=wide_luts)
     return job.report(job.measure())
 
 
 def prepare(
-    design: Design, target: str, clock_mhz: float | None, part: str | None, place: bool
+    design: Design,
+    target: str,
+    clock_mhz: float | None,
+    part: str | None,
+    place: bool,
+    *,
+    seed: int | None = None,
+    wide_luts: bool = True,
 ) -> Job:
     family = family_of(target)
     if family not in FAMILIES.values():
@@ -228,13 +244,18 @@ def prepare(
     placer, placement = family.placer, None
     if placer and place:
         nextpnr.version(placer)
-        placement = Placement(placer, nextpnr.part_named(placer, part), _AIM_MHZ)
-    elif part is not None:
+        part, seed = nextpnr.part_named(placer, part), nextpnr.checked_seed(seed)
+        placement = Placement(placer, part, _AIM_MHZ, seed=seed)
+    elif part is not None or seed is not None:
+        unused = f"seed {seed!r}" if part is None else f"part {part!r}"
         raise InputError(
-            f"the part {part!r} would not be used, as nothing is placed and routed",
+            f"the {unused} would not be used, as nothing is placed and routed",
             hint=f"only {' and '.join(n for n, f in FAMILIES.items() if f.placer)} are placed",
             where=here(),
         )
+    commands = family.synthesis.commands
+    if not wide_luts and family.synthesis.without_wide_luts:
+        commands += f" {family.synthesis.without_wide_luts}"
     programs.find("yosys")
     netlist = compile_design(design, target, clock_mhz)
     refuse_calls(netlist)
@@ -242,7 +263,7 @@ def prepare(
         verilog = emit(netlist)
     first, *others = domains_in(netlist)
     first = first._replace(mhz=float(clock_mhz) if clock_mhz else first.mhz)
-    return Job(netlist, verilog, target, (first, *others), placement)
+    return Job(netlist, verilog, target, (first, *others), commands, placement)
 
 
 class Job(NamedTuple):
@@ -253,15 +274,16 @@ class Job(NamedTuple):
     target: str
     domains: tuple[Domain, ...]
     """With the rates that they must reach. A design with no clock has one too."""
+    commands: str
+    """Yosys's."""
     placement: Placement | None
 
     def measure(self, call: Callable[..., Measurement] = operator.call) -> Measurement:
         """The slow step, and the only one that may run in another thread."""
-        commands = family_of(self.target).synthesis.commands
-        return measure(self.verilog, commands, self.placement, call)
+        return measure(self.verilog, self.commands, self.placement, call)
 
     def report(self, found: Measurement) -> Report:
-        netlist, verilog, target, domains, placement = self
+        netlist, verilog, target, domains, commands, placement = self
         chip = chip_for(netlist, target)
         timing, wanted = Timing(verilog, chip, placement, found), clock_rates(domains)
         slowest = {clock: timing.slowest(clock, clock) for clock in wanted}
@@ -280,6 +302,9 @@ class Job(NamedTuple):
             *(f"the clock rate leaves out {what}" for what in timing.untimed),
             *timing.notes,
         ]
+        option = chip.family.synthesis.without_wide_luts
+        wide_luts = option not in commands.split()
+        notes += [f"it was synthesised with Yosys's {option}"] * (not wide_luts)
         first = rates[0]
         return Report(
             top=verilog.top.name,
@@ -293,6 +318,8 @@ class Job(NamedTuple):
             estimated=first.estimated,
             method=first.method,
             part=placement.part if placement else None,
+            seed=placement.seed if placement else None,
+            wide_luts=wide_luts,
             critical_path=first.critical_path,
             path_estimated=first.path_estimated,
             domains=tuple(rates) if verilog.top.clocked else (),

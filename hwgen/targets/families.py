@@ -25,6 +25,7 @@ _ECP5 = Family(
             "rams": {"P?DPW?16KD": 1},
         },
         other_cells="PFUMX|L6MUX21",
+        without_wide_luts="-nowidelut",
     ),
     placer=Placer(
         "ecp5",
@@ -123,6 +124,7 @@ _XC7 = Family(
             "rams": {"RAMB18E1": 1, "RAMB36E1": 2},
         },
         other_cells="CARRY4|MUXF[78]|BUFG",
+        without_wide_luts="-nowidelut",
     ),
     constraints=(".xdc", "_scoped.xdc", ".sdc"),
     margin=1.25,

@@ -35,6 +35,8 @@ class Synthesis(NamedTuple):
     """For each resource, how much of it a cell takes, by a pattern for the cell's type."""
     other_cells: str
     """A pattern for the other cells of ordinary logic. Any cell beyond these is a black box."""
+    without_wide_luts: str = ""
+    """The option that stops it joining LUTs into wider ones, if the family has those."""
 
 
 class Packer(NamedTuple):

@@ -19,8 +19,10 @@ from hwgen.cli.options import (
     Parameters,
     Part,
     Place,
+    PlacementSeed,
     Top,
     Uses,
+    WideLuts,
 )
 from hwgen.cli.reports import as_text
 from hwgen.passes.pipelining import SlowPath
@@ -32,6 +34,8 @@ def report(
     clock: Clock = None,
     part: Part = None,
     place: Place = True,
+    seed: PlacementSeed = None,
+    wide_luts: WideLuts = None,
     choices: ChoicesFile = None,
     top: Top = None,
     parameters: Parameters = None,
@@ -48,7 +52,13 @@ def report(
     design = load_design(file, top, chosen.parameters, chosen.use)
     try:
         found = synthesis.report(
-            design, target=chosen.target, clock_mhz=chosen.clock_mhz, part=part, place=place
+            design,
+            target=chosen.target,
+            clock_mhz=chosen.clock_mhz,
+            part=part,
+            place=place,
+            seed=seed,
+            wide_luts=wide_luts is not False,
         )
     except SlowPath as missed:
         print(missed, file=sys.stderr)
