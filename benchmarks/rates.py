@@ -1,44 +1,47 @@
-"""Cycles a second of `model(...)` against Verilator's native loop: one core, two, and one lane."""
+"""Cycles a CPU second of `model(...)` against Verilator's native loop, on one core."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from itertools import groupby
-from statistics import geometric_mean, median
-from time import perf_counter, process_time
-from timeit import timeit
+from statistics import geometric_mean
+from time import process_time
 
 import numpy as np
 
 from benchmarks.case import Case, Inputs
 from benchmarks.cases import CASES
 from benchmarks.report import Table, best_time, figure, ratio
+from benchmarks.verilator import Loaded
 from hwgen import Model
 from hwgen.running.ports import Ports
 from hwgen.running.values import to_bytes
 
 _PEER_ROWS = 1 << 17
 """Verilator's rate does not depend on the length of a run, so it gets only the first rows."""
-_ROUNDS, _PAIRS = 6, 41
-_COLUMNS = ["Design", "Rows", "Verilator", "hwgen", "Ratio", "On two cores", "Gain", "Ratio on two"]
-_COLUMNS += ["One lane", "Ratio on one lane"]
+_ROUNDS = 6
 
 
-def engine_rate(
-    model: Model, inputs: Inputs, shape: tuple[int, ...], clock: Callable[[], float] = process_time
-) -> float:
-    """By default in CPU time, as Verilator's is."""
-    return math.prod(shape) / best_time(lambda: model(shape[0], **inputs), 0.15, clock=clock)
+def peer_rows(case: Case) -> int:
+    """Fewer for a large design, whose own run is short."""
+    return min(_PEER_ROWS, math.prod(case.shape) // (16 if len(case.shape) > 1 else 4))
 
 
-def peer_rate(
-    case: Case, model: Model, inputs: Inputs, shape: tuple[int, ...], copies: int = 1
-) -> float:
-    """Verilator's rate on the same stimuli. Its outputs must be the model's."""
+def engine_rate(model: Model, inputs: Inputs, shape: tuple[int, ...]) -> float:
+    """In CPU time, as Verilator's is."""
+    seconds = best_time(lambda: model(shape[0], **inputs), 0.05, 2, process_time)
+    return math.prod(shape) / seconds
+
+
+def loaded_peer(
+    case: Case, model: Model, inputs: Inputs, shape: tuple[int, ...]
+) -> AbstractContextManager[Loaded]:
+    """Verilator on the same stimuli. Its outputs must be the model's."""
     ports, out = Ports(case.design, words=True), model(shape[0], **inputs)
-    cycles = min(shape[0], _PEER_ROWS)
-    part = np.s_[:cycles, : max(_PEER_ROWS // cycles, 1)]
+    cycles = min(shape[0], peer_rows(case))
+    part = np.s_[:cycles, : peer_rows(case) // cycles]
     expected = [
         to_bytes(kind, out[name][part[: len(shape)]], name, words=True).reshape(
             cycles, -1, port.size
@@ -46,7 +49,12 @@ def peer_rate(
         for (name, kind), port in zip(ports.outputs.items(), case.netlist.outputs)
     ]
     given = [rows[part] for rows in ports.rows(shape[0], inputs)[1]]
-    return case.peer.run(given, expected, model.latency, copies)
+    return case.peer.loaded(given, expected, model.latency)
+
+
+def peer_rate(case: Case, model: Model, inputs: Inputs, shape: tuple[int, ...]) -> float:
+    with loaded_peer(case, model, inputs, shape) as peer:
+        return peer.rate()
 
 
 def best_of(*measures: Callable[[], float]) -> list[float]:
@@ -55,41 +63,52 @@ def best_of(*measures: Callable[[], float]) -> list[float]:
     return [max(rates) for rates in zip(*rounds)]
 
 
-def _gain(one: Model, two: Model, inputs: Inputs, cycles: int) -> float:
-    """Each ratio is of two calls in a row, which meet the machine in the same mood."""
-
-    def seconds(model: Model) -> float:
-        return timeit(lambda: model(cycles, **inputs), number=1)
-
-    return median(seconds(one) / seconds(two) for _ in range(_PAIRS))
+def _copier(size: int) -> Callable[[], float]:
+    """Measures the copies a second that read and write `size` bytes in all."""
+    source = np.ones(size // 2, np.uint8)
+    to = source.copy()
+    return lambda: 1 / best_time(lambda: np.copyto(to, source), 0.02, 2, process_time)
 
 
-def _row(case: Case) -> tuple[float, list[str]]:
-    """The ratio on one core, and the table's cells."""
-    one, two = (case.model(n) for n in (1, 2))
-    shape, inputs = case.shape, case.inputs(case.shape)
-    peer, rate, peers, both = best_of(
-        lambda: peer_rate(case, one, inputs, shape),
-        lambda: engine_rate(one, inputs, shape),
-        lambda: peer_rate(case, two, inputs, shape, 2),
-        lambda: engine_rate(two, inputs, shape, perf_counter),
-    )
-    cells = [case.name, " x ".join(f"{n:,}" for n in shape), figure(peer / 1e6)]
-    cells += [figure(rate / 1e6), ratio(rate / peer)]
-    cells += [figure(both / 1e6), ratio(_gain(one, two, inputs, shape[0])), ratio(both / peers)]
-    if len(shape) > 1:
-        lane = case.inputs((_PEER_ROWS,)), (_PEER_ROWS,)
-        theirs, ours = best_of(lambda: peer_rate(case, one, *lane), lambda: engine_rate(one, *lane))
-        cells += [figure(ours / 1e6), ratio(ours / theirs)]
-    return rate / peer, cells
+def _rates(case: Case, shape: tuple[int, ...], *others: Callable[[], float]) -> list[float]:
+    """Verilator's, hwgen's, and any others'."""
+    model, inputs = case.model(1), case.inputs(shape)
+    with loaded_peer(case, model, inputs, shape) as peer:
+        return best_of(lambda: peer.rate(2), lambda: engine_rate(model, inputs, shape), *others)
+
+
+def _stateless(case: Case) -> tuple[list[float], list[str]]:
+    """The ratio to Verilator, and the table's cells."""
+    (rows,), netlist = case.shape, case.netlist
+    size = rows * sum(port.size for port in netlist.inputs + netlist.outputs)
+    peer, rate, copies = _rates(case, case.shape, _copier(size))
+    cells = [figure(peer / 1e6), figure(rate / 1e6), ratio(rate / peer)]
+    return [rate / peer], [*cells, f"{rate / (copies * rows):.0%}"]
+
+
+def _clocked(case: Case) -> tuple[list[float], list[str]]:
+    """Likewise, with many lanes and then with one."""
+    pairs = [_rates(case, shape) for shape in (case.shape, (peer_rows(case),))]
+    cells = [[figure(peer / 1e6), figure(rate / 1e6), ratio(rate / peer)] for peer, rate in pairs]
+    return [rate / peer for peer, rate in pairs], cells[0] + cells[1]
+
+
+def _table(group: str, cases: list[Case]) -> Table:
+    clocked = len(cases[0].shape) > 1
+    last = ["Verilator", "hwgen on one lane", "Ratio"] if clocked else ["Of a copy's rate"]
+    columns = ["Design", "Rows", "Verilator", "hwgen", "Ratio", *last]
+    table, measured = Table(f"{group} designs: millions of cycles a second", columns), []
+    for case in cases:
+        ratios, cells = (_clocked if clocked else _stateless)(case)
+        table.add(case.name, " x ".join(f"{n:,}" for n in case.shape), *cells)
+        table.bars[case.name] = ratios[0]
+        measured.append(ratios)
+    for name, summary in (("Geometric mean", geometric_mean), ("Worst", min)):
+        cells = [cell for ratios in zip(*measured) for cell in ("", "", ratio(summary(ratios)))]
+        table.add(f"**{name}**", "", *cells, *[""] * (not clocked))
+    return table
 
 
 def tables() -> Iterator[Table]:
     for group, cases in groupby(CASES, lambda case: case.group):
-        measured = {case.name: _row(case) for case in cases}
-        bars = {name: bar for name, (bar, _) in measured.items()}
-        rows = [cells for _, cells in measured.values()]
-        columns = _COLUMNS[: len(rows[0])]
-        mean = ["Geometric mean", "", "", "", ratio(geometric_mean(bars.values()))]
-        rows.append(mean + [""] * (len(columns) - len(mean)))
-        yield Table(f"{group} designs: millions of cycles a second", columns, [*rows], bars)
+        yield _table(group, list(cases))

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import shutil
 import tempfile
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,11 +16,17 @@ from hwgen.ir import Field, Port
 from hwgen.ir.rows import Rows
 from hwgen.tools import cache, programs
 
-_OPTIMISE = "-O3 -march=native"
+QUICK = ("-O0",)
+OPTIMISED = ("-O3", "-march=native", "-fcf-protection=none")
+FASTEST = (*OPTIMISED, "-flto=auto")
+"""For the C++ compiler. The last inlines Verilator's runtime into the loop."""
 _FLAGS = ["-O3", "--x-assign", "fast", "--x-initial", "fast", "--no-assert", "--no-timing"]
+_RUNTIME = ("verilated", "verilated_threads", "verilated_dpi")
+_UNIT_BYTES = 2_000_000
 
 _REPEATS = 5
 _HARNESS = """
+#include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <ctime>
@@ -29,11 +34,17 @@ _HARNESS = """
 #include <vector>
 #include "Vtop.h"
 
-// Usage: peer LANES CYCLES REPEATS. Each port has a file, with a lane's cycles side by side.
+static double now() {{
+    using namespace std::chrono;
+    return duration<double>(steady_clock::now().time_since_epoch()).count();
+}}
+
+// Usage: peer LANES CYCLES REPEATS SAVE. Each port has a file, with a lane's cycles side by side.
+// It prints when it began and ended, and the CPU seconds of its best repeat.
 int main(int, char **argv) {{
     const size_t lanes = atol(argv[1]), cycles = atol(argv[2]);
     {declare}
-    double best = 1e30;
+    double best = 1e30, began = now();
     for (int repeat = atoi(argv[3]); repeat > 0; repeat--) {{
         double seconds = 0;
         for (size_t lane = 0; lane < lanes; lane++) {{
@@ -48,10 +59,60 @@ int main(int, char **argv) {{
         }}
         best = std::min(best, seconds);
     }}
+    printf("%.9f %.9f %.9f\\n", began, now(), best);
+    if (!atoi(argv[4])) return 0;
     {save}
-    printf("%.9f\\n", best);
 }}
 """
+
+
+def cpu_time() -> float:
+    """Of this process and the programs that it ran."""
+    return sum(os.times()[:4])
+
+
+def _compile(*arguments: str | Path, cwd: Path) -> None:
+    asked = [programs.find("verilator"), "--getenv", "VERILATOR_ROOT"]
+    include = Path(programs.run(asked, what="locating Verilator").stdout.strip(), "include")
+    common = ["-std=gnu++17", "-w", "-DVERILATOR=1", f"-I{include}", f"-I{include / 'vltstd'}"]
+    programs.run([programs.find("c++"), *common, *arguments], what="compiling a peer", cwd=cwd)
+
+
+def _versions() -> list[str]:
+    return [programs.version(name) for name in ("verilator", "c++")]
+
+
+def _runtime() -> Path:
+    """Verilator's runtime, which is the same for every design and so is compiled once."""
+    options = [*FASTEST, "-ffat-lto-objects"]
+
+    def make(folder: Path) -> None:
+        (folder / "runtime.cpp").write_text("".join(f"#include <{n}.cpp>\n" for n in _RUNTIME))
+        _compile(*options, "-c", "runtime.cpp", cwd=folder)
+
+    return cache.entry("benchmark", [*options, *_RUNTIME, *_versions()], make) / "runtime.o"
+
+
+def _header(options: Sequence[str]) -> Path:
+    """Likewise its header."""
+
+    def make(folder: Path) -> None:
+        (folder / "all.h").write_text("#include <verilated.h>\n")
+        _compile(*options, "-x", "c++-header", "all.h", "-o", "all.h.gch", cwd=folder)
+
+    return cache.entry("benchmark", ["header", *options, *_versions()], make) / "all.h"
+
+
+def _units(files: Sequence[Path]) -> list[str]:
+    """Texts that include the files. Few are best, since each pays for the design's headers."""
+    units: list[str] = []
+    size = _UNIT_BYTES
+    for file in files:
+        if size >= _UNIT_BYTES:
+            units, size = [*units, ""], 0
+        units[-1] += f'#include "{file.name}"\n'
+        size += file.stat().st_size
+    return units
 
 
 @dataclass(frozen=True)
@@ -84,64 +145,99 @@ class Peer:
             declare="\n".join(declare), cycle="\n".join(cycle), save="\n".join(save)
         )
 
-    def build(self, folder: Path) -> None:
-        """Leaves the program `peer` there, and in `seconds` how long all cores took to make it."""
+    def build(self, folder: Path, options: Sequence[str] = FASTEST) -> None:
+        """Leaves the program `peer` there, and in `seconds` the CPU time that making it took."""
+        runtime, headers = _runtime(), {each: _header(each) for each in (QUICK, options)}
         with tempfile.TemporaryDirectory() as name:
-            work = Path(name)
-            for file, text in {**self.files, "peer.cpp": self.harness().encode()}.items():
+            work, start = Path(name), cpu_time()
+            for file, text in self.files.items():
                 (work / file).write_bytes(text)
-            levels = [f"OPT_{part}=-O3" for part in ("FAST", "GLOBAL")]
             command = [
-                *(programs.find("verilator"), "--cc", "--exe", "--build", "-o", "peer"),
-                *("-j", str(len(os.sched_getaffinity(0))), "-Wno-fatal", "-Wno-lint", "-Wno-style"),
+                *(programs.find("verilator"), "--cc", "-Wno-fatal", "-Wno-lint", "-Wno-style"),
                 *("--prefix", "Vtop", "--top-module", self.top, *_FLAGS, *self.flags),
-                *(
-                    "-CFLAGS",
-                    _OPTIMISE,
-                    *(arg for level in levels for arg in ("-MAKEFLAGS", level)),
-                ),
-                *("-MAKEFLAGS", f"CXX={programs.find('c++')}"),
-                *("-MAKEFLAGS", f"LINK={programs.find('c++')}", "-MAKEFLAGS", "AR=ar"),
                 *(file for file in self.files if file.endswith((".v", ".sv"))),
-                "peer.cpp",
             ]
-            start = time.perf_counter()
             programs.run(command, what=f"building {self.top} with Verilator", cwd=work)
-            (folder / "seconds").write_text(str(time.perf_counter() - start))
-            shutil.copy(work / "obj_dir" / "peer", folder)
+            work /= "obj_dir"
+            (work / "peer.cpp").write_text(self.harness())
+            # Verilator marks the code that runs only at the start, which is not worth optimising.
+            by_options: dict[Sequence[str], list[Path]] = {}
+            for path in sorted(work.glob("*.cpp")):
+                by_options.setdefault(QUICK if "__Slow" in path.name else options, []).append(path)
+            objects: list[str] = []
+            for each, files in by_options.items():
+                for unit in _units(files):
+                    (work / "unit.cc").write_text(unit)
+                    objects.append(f"unit{len(objects)}.o")
+                    flags = [*each, "-include", str(headers[each])]
+                    _compile(*flags, "-c", "unit.cc", "-o", objects[-1], cwd=work)
+            link = [*options, *objects, str(runtime), "-pthread", "-latomic"]
+            link += ["-fno-lto"] * (options != FASTEST)
+            _compile(*link, "-o", folder / "peer", cwd=work)
+            (folder / "seconds").write_text(str(cpu_time() - start))
 
     def built(self) -> Path:
-        versions = [programs.version(name) for name in ("verilator", "c++")]
-        key = [self.harness(), self.top, *_FLAGS, *self.flags, *versions, *self.files.values()]
-        return cache.entry("benchmark", key, self.build)
+        key = [self.harness(), self.top, *_FLAGS, *FASTEST, *self.flags, *_versions()]
+        return cache.entry("benchmark", [*key, *self.files.values()], self.build)
 
-    def build_seconds(self) -> float:
-        """Of a build made now."""
+    def build_seconds(self, options: Sequence[str] = OPTIMISED) -> float:
+        """The CPU time of a build made now. The runtime and its header are already compiled."""
         with tempfile.TemporaryDirectory() as name:
-            self.build(Path(name))
+            self.build(Path(name), options)
             return float(Path(name, "seconds").read_text())
 
-    def run(
-        self, inputs: Sequence[Rows], expected: Sequence[Rows], latency: int = 0, copies: int = 1
-    ) -> float:
-        """Cycles a second over that many processes, if the outputs are as expected."""
+    @contextmanager
+    def loaded(
+        self, inputs: Sequence[Rows], expected: Sequence[Rows], latency: int = 0
+    ) -> Iterator[Loaded]:
+        """Ready to be timed on these inputs, as often as needed."""
         cycles, lanes = expected[0].shape[:2]
-        command = [self.built() / "peer", str(lanes), str(cycles), str(_REPEATS)]
+        wanted = {
+            name: _packed(port, rows[: cycles - latency])
+            for (name, port), rows in zip(self.outputs.items(), expected, strict=True)
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            for (name, port), rows in zip(self.inputs.items(), inputs, strict=True):
+                whole = np.broadcast_to(rows, (cycles, lanes, port.size))
+                Path(folder, name).write_bytes(_packed(port, whole))
+            yield Loaded(self.built() / "peer", Path(folder), cycles, lanes, latency, wanted)
 
-        def rate(_: int) -> float:
-            with tempfile.TemporaryDirectory() as folder:
-                for (name, port), rows in zip(self.inputs.items(), inputs, strict=True):
-                    whole = np.broadcast_to(rows, (cycles, lanes, port.size))
-                    Path(folder, name).write_bytes(_packed(port, whole))
-                said = programs.run(command, what=f"running {self.top}", cwd=Path(folder))
-                for (name, port), rows in zip(self.outputs.items(), expected, strict=True):
-                    shown = np.fromfile(Path(folder, name), np.uint8).reshape(lanes, cycles, -1)
-                    if shown[:, latency:].tobytes() != _packed(port, rows[: cycles - latency]):
-                        raise AssertionError(f"Verilator and hwgen differ on {self.top}.{name}")
-            return cycles * lanes / float(said.stdout.split()[-1])
+    def run(self, inputs: Sequence[Rows], expected: Sequence[Rows], latency: int = 0) -> float:
+        """Cycles a CPU second, if the outputs are as expected."""
+        with self.loaded(inputs, expected, latency) as peer:
+            return peer.rate()
 
-        with ThreadPoolExecutor(copies) as pool:
-            return sum(pool.map(rate, range(copies)))
+
+@dataclass(frozen=True)
+class Loaded:
+    """A peer's program, and the folder that holds its inputs."""
+
+    program: Path
+    folder: Path
+    cycles: int
+    lanes: int
+    latency: int
+    expected: Mapping[str, bytes]
+
+    def _times(self, repeats: int, save: bool = False) -> list[float]:
+        command = [self.program, *map(str, (self.lanes, self.cycles, repeats, int(save)))]
+        said = programs.run(command, what="running Verilator's loop", cwd=self.folder)
+        return [float(number) for number in said.stdout.split()[-3:]]
+
+    def rate(self, repeats: int = _REPEATS) -> float:
+        """Cycles a CPU second, if the outputs are as expected."""
+        *_, best = self._times(repeats, save=True)
+        for name, wanted in self.expected.items():
+            shown = np.fromfile(self.folder / name, np.uint8).reshape(self.lanes, self.cycles, -1)
+            if shown[:, self.latency :].tobytes() != wanted:
+                raise AssertionError(f"Verilator and hwgen differ on {name}")
+        return self.cycles * self.lanes / best
+
+    def wall_rate(self, processes: int, repeats: int) -> float:
+        """Of that many together, from when the first begins until the last ends."""
+        with ThreadPoolExecutor(processes) as pool:
+            began, ended, _ = zip(*pool.map(self._times, [repeats] * processes))
+        return processes * repeats * self.cycles * self.lanes / (max(ended) - min(began))
 
 
 def _size(port: Port) -> int:
