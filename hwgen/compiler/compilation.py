@@ -19,20 +19,27 @@ from hwgen.lang.domains import domains_of
 from hwgen.lang.modules import choices, declaration, released
 from hwgen.passes.domains import refuse_glitches
 from hwgen.passes.pipelining import Clock, refuse_slow_paths
-from hwgen.passes.pipelining.clock import rate
+from hwgen.passes.pipelining.clock import chip_of, rate
+from hwgen.passes.pipelining.lines import shorten_lines
+from hwgen.passes.pipelining.timing import UNKNOWN
 from hwgen.passes.resets import at_the_pins, with_domain_kinds
 from hwgen.targets import family_of
 
 
 def compile_design(
-    design: Design, target: str | None = "generic", clock_mhz: float | None = None
+    design: Design,
+    target: str | None = "generic",
+    clock_mhz: float | None = None,
+    *,
+    delays_in_ram: bool = True,
 ) -> Netlist:
     """A target's hardware: hierarchical, optimised and balanced.
 
     With no target, each module is its reference unless it is held to an implementation.
     """
     insist = not getattr(design, "_is_never_built", False)
-    return Compilation(design, target, clock_mhz, insist=insist).hardware
+    compilation = Compilation(design, target, clock_mhz, insist=insist)
+    return compilation.hardware if delays_in_ram else compilation.staged
 
 
 def compile_reference(design: Design, *, points: bool = False) -> Netlist:
@@ -75,7 +82,7 @@ class Compilation:
         )
         with paused_collector():
             plan = chooser.plan(top, rates)
-            netlist = _checked(plan, scheduler.top(plan))
+            netlist = _checked(plan, scheduler.top(plan, gated=False))
             self.met = chooser.met()
             """Every design that was tried as hardware, children first."""
             if target is not None:
@@ -86,11 +93,11 @@ class Compilation:
             for domain, pipeliner in pipeliners.items() if insist else ():
                 refuse_slow_paths(pipeliner.clock, netlist, domain)
             self.staged = _finished(plan, netlist, rates)
-            """The hardware before long rows of stages become RAM, which hides their latency."""
+            """The hardware before long delays become RAM, which hides the registers in them."""
             self.hardware = self.staged
-            if pipeliners:
-                fastest = max(pipeliners.values(), key=lambda pipeliner: pipeliner.clock.mhz)
-                if (shorter := fastest.shorten_lines(netlist)) is not netlist:
+            if target is not None or pipeliners:
+                budget = min((p.clock.budget for p in pipeliners.values()), default=UNKNOWN)
+                if (shorter := shorten_lines(netlist, chip_of(target), budget)) is not netlist:
                     self.hardware = _finished(plan, shorter, rates)
         self.top = top
         self.designs = scheduler.designs

@@ -42,8 +42,8 @@ class Scheduler:
     def latency(self, plan: Plan) -> int:
         return self.inner(plan).latency
 
-    def top(self, plan: Plan) -> Netlist:
-        """The module with all of its stages."""
+    def top(self, plan: Plan, *, gated: bool = True) -> Netlist:
+        """The module with all of its stages. Only if it is `gated` may `passes.gating` follow."""
         netlist = self.inner(plan)
         if not plan.mhz or not plan.timed or netlist not in self._unbalanced:
             return netlist

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 
 from hwgen.errors import DesignError
 from hwgen.ir import (
@@ -63,9 +64,11 @@ def _gate(module: Netlist, gated: dict[Netlist, Netlist]) -> Netlist:
             chain.append(b.append(Node(ops.STAGE, 1, False, (chain[-1],), attr, label)))
         return chain[cycle]
 
+    @cache  # so that the registers of a delay stay alike
     def gated_by(condition: int, reset: int) -> int:
         return b.apply(ops.AND, condition, beside(reset), width=1)
 
+    @cache
     def waiting(reset: int) -> int:
         """What `reset_when` adds to a reset counts only with a row."""
         source = reset

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from typing import Any, Literal
 
 from hwgen.compiler import compile_design, compile_reference, flat_model
-from hwgen.compiler.compilation import Compilation
 from hwgen.engines.program import Program
 from hwgen.errors import InputError, here, suggest
 from hwgen.ir import Netlist
@@ -32,7 +31,9 @@ def netlist_of(
 ) -> Netlist:
     """What a model runs: the references as they were written, unless anything asks for hardware."""
     if hardware or target is not None or clock_mhz is not None or held(design) or choices(design):
-        return compile_design(design, target, clock_mhz)
+        # An engine shifts a short delay faster than it indexes a RAM.
+        as_built = hardware or clock_mhz is not None
+        return compile_design(design, target, clock_mhz, delays_in_ram=as_built)
     return compile_reference(design)
 
 
@@ -90,8 +91,8 @@ class Model:
             "threads": threads, "probes": paths, "on_failure": on_failure, "wide": wide,
         }  # fmt: skip
         simulated = engine in engines.SIMULATORS
-        if paths and clock_mhz is not None:  # a probe's latency is counted in stages
-            self._netlist = Compilation(design, target, clock_mhz).staged
+        if paths and (clock_mhz is not None or target is not None):  # RAM would hide registers
+            self._netlist = compile_design(design, target, clock_mhz, delays_in_ram=False)
         else:
             self._netlist = netlist_of(design, target, clock_mhz, hardware=simulated)
         self._netlist = self._to_run(self._netlist)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,7 +21,7 @@ from hwgen.ir import (
 from hwgen.ir.names import Kept
 from hwgen.passes.observing import observed
 from hwgen.passes.ordering import order
-from hwgen.passes.pipelining.timing import DEEPEST_LUT_RAM, Chip
+from hwgen.passes.pipelining.timing import DEEPEST_LUT_RAM, UNKNOWN, Chip
 from hwgen.passes.pruning import prune
 
 _KEPT = 3
@@ -32,26 +33,37 @@ _LONG_FOR_A_CPU = 256
 """Shorter runs cost little in vectors, and with no memory a long lane can be cut into chunks."""
 
 
+def shorten_lines(top: Netlist, chip: Chip, budget: int = UNKNOWN) -> Netlist:
+    """The same values in every cycle, with a circular buffer for each long run that has no taps.
+
+    `budget` is the time that a clock leaves for reading a RAM, if there is a clock.
+    """
+    new: dict[Netlist, Netlist] = {}
+    for old in top.modules(models=False):
+        if not old.extern and (module := _shorten(old, chip, budget).relinked(new)) is not old:
+            new[old] = module
+    return new.get(top, top)
+
+
 @observed
-def shorten_lines(netlist: Netlist, chip: Chip, budget: int) -> Netlist:
-    """The same values in every cycle, with a circular buffer for each long run that has no taps."""
-    pieces = (_pieces(netlist.nodes, run, chip, budget) for run in _runs(netlist))
+def _shorten(netlist: Netlist, chip: Chip, budget: int) -> Netlist:
+    pieces = (_pieces(netlist.nodes, run, chip, budget) for run in runs(netlist))
     return _in_ram(netlist, [piece for found in pieces for piece in found])
 
 
 @observed
 def shorten_lines_for_cpu(netlist: Netlist) -> Netlist:
     """The same, for each run that a processor would take longer to shift than to index."""
-    return _in_ram(netlist, [run for run in _runs(netlist) if len(run) >= _LONG_FOR_A_CPU])
+    return _in_ram(netlist, [run for run in runs(netlist) if len(run) >= _LONG_FOR_A_CPU])
 
 
-def _in_ram(netlist: Netlist, runs: Sequence[Sequence[int]]) -> Netlist:
-    if not runs:
+def _in_ram(netlist: Netlist, lines: Sequence[Sequence[int]]) -> Netlist:
+    if not lines:
         return netlist
     nodes = netlist.nodes
     b = Builder(nodes)
     counters: dict[tuple[int, ...], tuple[int, int]] = {}
-    for run in runs:
+    for run in lines:
         last, depth = nodes[run[-1]], len(run) - _KEPT
         b.where = last.where
         enable, reset = b.const(1), b.const(0)
@@ -71,10 +83,14 @@ def _in_ram(netlist: Netlist, runs: Sequence[Sequence[int]]) -> Netlist:
     return prune(order(replace(netlist, nodes=tuple(b.nodes))))
 
 
-def _runs(netlist: Netlist) -> Iterator[list[int]]:
-    """Registers in a row that are alike, each read only by the next, and no synchroniser's."""
+def runs(netlist: Netlist) -> Iterator[list[int]]:
+    """Two or more registers in a row that are alike, each read only by the next.
+
+    None is a synchroniser's. Only the last may be kept, or be state with a name of its own.
+    """
     nodes = netlist.nodes
     uses = netlist.uses()
+    names = Counter(node.name for node in nodes if node.op is ops.REG and node.name)
     following = {}
     for index, node in enumerate(nodes):
         if node.op is ops.REG or (node.op is ops.STAGE and not node.attr.init):
@@ -85,6 +101,7 @@ def _runs(netlist: Netlist) -> Iterator[list[int]]:
                 alike
                 and not crosses
                 and not isinstance(before.name, Kept)
+                and names[before.name] != 1
                 and before.args[1:] == node.args[1:]
                 and uses[node.args[0]] == 1
             ):

@@ -10,7 +10,6 @@ from hwgen.passes.balancing import own_latency
 from hwgen.passes.flattening import Bodies, merge
 from hwgen.passes.pipelining import logic, products
 from hwgen.passes.pipelining.clock import Clock, opened
-from hwgen.passes.pipelining.lines import shorten_lines
 from hwgen.passes.pipelining.paths import Analysis
 from hwgen.passes.pipelining.scheduling import assign_cycles
 from hwgen.passes.pipelining.splitting import split
@@ -61,17 +60,6 @@ class Pipeliner:
         staged = prune(simplify(balance(netlist, latency, earliest)))
         has_stages = any(map(own_latency, staged.nodes))
         return staged.with_clock(has_stages or staged.latency > 0)
-
-    def shorten_lines(self, netlist: Netlist) -> Netlist:
-        """The whole design, with its long delays in RAM."""
-        new: dict[Netlist, Netlist] = {}
-        for old in netlist.modules(models=False):
-            if old.extern:
-                continue
-            module = shorten_lines(old, self.clock.chip, self.clock.budget).relinked(new)
-            if module is not old:
-                new[old] = module
-        return new.get(netlist, netlist)
 
 
 def _unshare_shifts(netlist: Netlist) -> Netlist:

@@ -289,6 +289,25 @@ def test_a_long_delay_becomes_ram_and_keeps_its_enable_and_reset(cycles):
     assert model(x=x, go=go, rst=rst).y.tolist() == expected
 
 
+@pytest.mark.parametrize("wrap", [lambda top: top, streamed], ids=["plain", "streamed"])
+def test_a_long_delay_is_ram_with_no_clock_where_the_target_has_ram(wrap):
+    def deepest(target):
+        nodes = flatten(compile_design(wrap(design(lambda x: delay(x, 64))), target)).nodes
+        return max((node.attr.depth for node in nodes if node.is_ram), default=0)
+
+    assert deepest(ECP5) == deepest("fpga.ice40") == 64
+    assert deepest("asic") == deepest(None) < 16
+
+
+def test_a_named_register_in_a_long_delay_stays_a_register():
+    top = design(lambda x: delay(delay(x, 30).named("middle"), 30))
+    nodes = compile_design(top, ECP5).nodes
+    assert [node.op for node in nodes if node.name == "middle"] == [ops.REG]
+    assert sum(node.is_ram for node in nodes) == 2
+    found = Model(top, target=ECP5, engine="python", probes=["middle"])(x=XS)
+    assert found["middle"].tolist() == [0] * 30 + XS[:-30]
+
+
 @pytest.mark.slow
 def test_a_long_wait_for_the_pipeline_becomes_ram_or_a_shift_register():
     top = design(lambda x: mix(x, 100) ^ x)
