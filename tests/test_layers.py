@@ -19,7 +19,7 @@ ROWS = [
     {"verilog"},
     {"compiler", "drivers"},
     {"importers", "lib"},
-    {"lang"},
+    {"lang", "proof"},
     {"passes", "engines", "circt", "syntax"},
     {"foreign"},
     {"ir"},

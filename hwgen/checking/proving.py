@@ -69,7 +69,7 @@ class Prover:
         The scoreboard of a proof has short queues and little patience. What only those cause is no
         failure, so the proof then starts again with more of both.
         """
-        from hwgen.checking.proof import prove_never
+        from hwgen.proof import prove_never
 
         ignored = self._comparison.ignored - {Finding(Rule.UNFAIR)}
         held = sum(side.capacity for side in pair.sides)

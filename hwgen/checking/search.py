@@ -237,7 +237,7 @@ class Search:
         """Asks the solver for rows that reach each point that is left, and runs them."""
         if not (left := self._left()) or not self.compared:
             return False
-        from hwgen.checking.proof import reach
+        from hwgen.proof import reach
 
         wanted, found = set(range(len(left))), False
         flags = [self._points.start + self.bench.points.index(point) for point in left]
@@ -256,7 +256,7 @@ class Search:
         """Asks the solver for a few rows that fail, since a failure need not have a point."""
         if self.lanes.size > _LARGEST_TO_REFUTE or self.scale < 0.1 or self.record.failure:
             return
-        from hwgen.checking.proof import reach
+        from hwgen.proof import reach
 
         findings, ignored = self.bench.findings, set(self.record.ignored)
         if ignored >= set(findings):
@@ -295,7 +295,7 @@ class Search:
         """Gives ABC the points that the solver's short induction could not settle."""
         left = [point for point in points if point not in self.unreachable]
         if left and self.pair.remembers and self.scale >= 0.1:
-            from hwgen.checking.proof import prove_unreachable
+            from hwgen.proof import prove_unreachable
 
             proved = prove_unreachable(assembly.reaching(self.pair, left), seconds=_ABC_SECONDS)
             self.unreachable |= {left[goal] for goal in proved}

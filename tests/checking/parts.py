@@ -42,4 +42,4 @@ def sticky(event):
 
 def without_solver(monkeypatch):
     """Leaves the search only its stimuli."""
-    monkeypatch.setattr("hwgen.checking.proof.reach", lambda *arguments, **options: ())
+    monkeypatch.setattr("hwgen.proof.reach", lambda *arguments, **options: ())

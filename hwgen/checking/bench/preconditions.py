@@ -68,7 +68,7 @@ def _folded(b: Logic, value: int, bounds: tuple[int, int], solutions: Sequence[i
 
 
 def _solved(condition: Side, used: frozenset[int]) -> Constraint | None:
-    from hwgen.checking.proof import solutions
+    from hwgen.proof import solutions
 
     found = solutions(condition.flat, _SOLUTIONS, 0)
     if not found.rows:

@@ -7,13 +7,13 @@ from contextlib import ExitStack
 
 import pytest
 
-from hwgen.checking.proof import Result, prove_never, prove_unreachable
-from hwgen.checking.proof.gates import LOWERINGS, Gates
-from hwgen.checking.proof.model_checker import ModelCheck
 from hwgen.engines.python import Lane
 from hwgen.ir import ops, wrap
+from hwgen.proof import Result, prove_never, prove_unreachable
+from hwgen.proof.gates import LOWERINGS, Gates
+from hwgen.proof.model_checker import ModelCheck
 from hwgen.tools import programs
-from tests.checking.proof.circuits import Circuit, last_row, two_queues
+from tests.proof.circuits import Circuit, last_row, two_queues
 
 
 def simulate(aiger, rows):

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from hwgen.checking.proof.budget import NODE, Budget
 from hwgen.ir import MemoryOperands, Netlist, Node, RegisterOperands, WritePort, ops
 from hwgen.ir.expansions import read_after_writes
 from hwgen.passes import prune
 from hwgen.passes.simplifying import Simplifier
+from hwgen.proof.budget import NODE, Budget
 
 State = Mapping[int, Any]
 """By node: a register's value, or a memory's written words by address. The rest is at power-up."""

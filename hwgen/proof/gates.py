@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from hwgen.checking.proof.budget import Stopped
-from hwgen.checking.proof.formula import expand
 from hwgen.ir import MemoryOperands, Netlist, Node, Op, RegisterOperands, hull, ops, rewrite, wrap
 from hwgen.ir.expansions import tree
 from hwgen.passes import prune
+from hwgen.proof.budget import Stopped
+from hwgen.proof.formula import expand
 
 MOST_MEMORY_BITS = 1 << 16
 """In all written memories together, since each bit becomes a flip-flop."""

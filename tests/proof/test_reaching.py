@@ -2,9 +2,9 @@
 
 import pytest
 
-from hwgen.checking.proof import Answer, reach, solutions
 from hwgen.ir import ops
-from tests.checking.proof.circuits import Circuit, last_row
+from hwgen.proof import Answer, reach, solutions
+from tests.proof.circuits import Circuit, last_row
 
 PRIMES = 3_141_592_661 * 2_718_281_831
 

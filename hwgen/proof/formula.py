@@ -9,10 +9,10 @@ from typing import Any
 import bitwuzla
 from bitwuzla import Kind
 
-from hwgen.checking.proof.budget import GATE, NODE, Budget, gates
 from hwgen.ir import Builder, Node, Op, hull, ops, wrap
 from hwgen.ir.expansions import expand_count, expand_signed_division, tree
 from hwgen.ir.ieee import quiet_nan
+from hwgen.proof.budget import GATE, NODE, Budget, gates
 
 Term = Any
 

@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from hwgen.checking.proof.algebra import settle_equalities
-from hwgen.checking.proof.formula import LOWERINGS
-from hwgen.checking.proof.solver import satisfy
 from hwgen.ir import Builder, Netlist, Node, ops, wrap
 from hwgen.ir.expansions import expand_count
+from hwgen.proof.algebra import settle_equalities
+from hwgen.proof.formula import LOWERINGS
+from hwgen.proof.solver import satisfy
 
 UNROLLED_AWAY = {
     "crossing",

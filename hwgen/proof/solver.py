@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import bitwuzla
 from bitwuzla import Kind
 
-from hwgen.checking.proof.budget import NODE, Budget, Stopped, gates
-from hwgen.checking.proof.formula import Formula, Term
 from hwgen.ir import Netlist, Node
+from hwgen.proof.budget import NODE, Budget, Stopped, gates
+from hwgen.proof.formula import Formula, Term
 
 # What a `Solver` charges for a question, and for a step: the work between two calls of `stop`.
 _QUESTION, _ASSUMPTION, _QUESTION_PER_GATE = 80, 2, 0.1

@@ -8,13 +8,13 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from hwgen.checking.proof.algebra import settle_equalities
-from hwgen.checking.proof.budget import Stopped
-from hwgen.checking.proof.model_checker import ModelCheck
-from hwgen.checking.proof.solver import satisfy
-from hwgen.checking.proof.unrolling import POWER_UP, Rows, UnknownContents, Unrolling, rows_of
 from hwgen.ir import Netlist, RegisterOperands, ops
 from hwgen.passes.graph import feedback
+from hwgen.proof.algebra import settle_equalities
+from hwgen.proof.budget import Stopped
+from hwgen.proof.model_checker import ModelCheck
+from hwgen.proof.solver import satisfy
+from hwgen.proof.unrolling import POWER_UP, Rows, UnknownContents, Unrolling, rows_of
 
 _HEAD_START = 0.5
 """The seconds for which the bounded search and induction work alone, before ABC is started."""

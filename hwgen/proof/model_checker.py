@@ -10,12 +10,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
-from hwgen.checking.proof.budget import Stopped
-from hwgen.checking.proof.gates import Gates
-from hwgen.checking.proof.unrolling import Rows
 from hwgen.engines.python import Lane
 from hwgen.errors import ToolError
 from hwgen.ir import Netlist, wrap
+from hwgen.proof.budget import Stopped
+from hwgen.proof.gates import Gates
+from hwgen.proof.unrolling import Rows
 from hwgen.tools import programs
 
 # `scorr` merges signals that are always equal. Several commands refuse logic without a flip-flop,

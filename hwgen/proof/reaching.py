@@ -6,11 +6,11 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from hwgen.checking.proof.budget import Budget, Stopped
-from hwgen.checking.proof.solver import Bit, Solver
-from hwgen.checking.proof.unrolling import POWER_UP, Rows, State, Unrolling, rows_of
 from hwgen.ir import Netlist, ops
 from hwgen.ir.expansions import tree
+from hwgen.proof.budget import Budget, Stopped
+from hwgen.proof.solver import Bit, Solver
+from hwgen.proof.unrolling import POWER_UP, Rows, State, Unrolling, rows_of
 
 _ROUNDS = (0.2, 0.4, 0.7, 1.0)
 """In each round, the goals split this part of the work that is left, as their allowance for one

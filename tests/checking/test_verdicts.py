@@ -27,8 +27,8 @@ from hwgen import (
     use,
     when,
 )
-from hwgen.checking.proof.budget import Stopped
 from hwgen.lib import ConstMatMul, Fir, FloatAdd, Multiply
+from hwgen.proof.budget import Stopped
 
 NEEDLE = 0x9E37_79B9_7F4A_7C15
 U64 = UInt(64)
@@ -46,7 +46,7 @@ def without_abc(monkeypatch):
     def refuse(*_):
         raise Stopped
 
-    monkeypatch.setattr("hwgen.checking.proof.induction.ModelCheck", refuse)
+    monkeypatch.setattr("hwgen.proof.induction.ModelCheck", refuse)
 
 
 def proved(design, **options):

@@ -6,10 +6,10 @@ import random
 from contextlib import suppress
 from typing import NamedTuple
 
-from hwgen.checking.proof.budget import Budget, Stopped
-from hwgen.checking.proof.solver import Bit, Solver
-from hwgen.checking.proof.unrolling import POWER_UP, Unrolling
 from hwgen.ir import Interval, Netlist, ops, span
+from hwgen.proof.budget import Budget, Stopped
+from hwgen.proof.solver import Bit, Solver
+from hwgen.proof.unrolling import POWER_UP, Unrolling
 
 _REPEATS = 32
 """After this many draws in a row that find nothing new, there are taken to be no more."""
