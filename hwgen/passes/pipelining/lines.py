@@ -90,7 +90,7 @@ def runs(netlist: Netlist) -> Iterator[list[int]]:
     """
     nodes = netlist.nodes
     uses = netlist.uses()
-    names = Counter(node.name for node in nodes if node.op is ops.REG and node.name)
+    names = Counter[str | None](node.name for node in nodes if node.op is ops.REG and node.name)
     following = {}
     for index, node in enumerate(nodes):
         if node.op is ops.REG or (node.op is ops.STAGE and not node.attr.init):
