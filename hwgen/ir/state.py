@@ -66,6 +66,8 @@ class Register(NamedTuple):
     """Whether its reset acts at once. Only the compiler's last step sets this."""
     power_up: int | None = None
     """Its value at power-up, if that is not `init`. Only a reset synchroniser has one."""
+    transient: bool = False
+    """Whether it is always written before its value is used, so that it needs no reset."""
 
     def __repr__(self) -> str:
         others = [f"{k}={v}" for k, v in self._asdict().items() if v != self._field_defaults[k]]

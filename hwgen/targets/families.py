@@ -130,7 +130,7 @@ _XC7 = Family(
     margin=1.25,
     crowding=0.3,
     lut_inputs=6,
-    dsp=Dsp((25, 18), False, primitive="DSP48E1", assumed_mhz=250),
+    dsp=Dsp((25, 18), False, primitive="DSP48E1", accumulates=True, assumed_mhz=250),
     block_ram_bits=8192,
     lut_ram=True,
     shift_registers=True,

@@ -22,6 +22,8 @@ class Dsp:
     """The name of the extern in `hwgen.lib` that instantiates it as a multiplier and an adder."""
     registers_operands: bool = False
     """Whether that extern's first of two registers is before the multiplier, or else after it."""
+    accumulates: bool = False
+    """Whether synthesis moves an accumulator that follows a product into the block."""
     assumed_mhz: float | None = None
     """The highest rate that reports credit it with, where no open tool has a figure for that."""
 

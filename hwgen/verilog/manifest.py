@@ -18,7 +18,7 @@ def describe(verilog: Verilog, timing: Constraints) -> dict[str, Any]:
     facts = {
         "top": top.name,
         "latency": netlist.latency,
-        "interval": netlist.interval,
+        "interval": max(module.interval for module in netlist.modules()),
         "clock": top.domains[0].clock if top.clocked else None,
         "reset": top.domains[0].pins[1] if top.clocked else None,
         "domains": [

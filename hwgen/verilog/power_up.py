@@ -47,7 +47,8 @@ def refuse_power_up_values(top: Netlist) -> None:
         return DesignError(message, hint=fix, where=node.where or top.where)
 
     for node in nodes:
-        if node.op is ops.REG and _is(nodes, RegisterOperands(*node.args).reset, 0):
+        is_state = node.op is ops.REG and not node.attr.transient
+        if is_state and _is(nodes, RegisterOperands(*node.args).reset, 0):
             fix = "give it a reset, or use stage for a register that only pipelines a value"
             raise refusal(node, "has no reset", fix)
         if node.is_ram and node.attr.init:

@@ -90,10 +90,18 @@ class Splitter(Simplifier):
 
 
 @observed
-def split(netlist: Netlist, chip: Chip, budget: int, period: int, rules: dict[Op, Rule]) -> Netlist:
-    """Leaves dead nodes behind. What is in a loop stays whole, as it can take no register."""
+def split(
+    netlist: Netlist,
+    chip: Chip,
+    budget: int,
+    period: int,
+    rules: dict[Op, Rule],
+    *,
+    loops: bool = False,
+) -> Netlist:
+    """Leaves dead nodes behind. What is in a loop stays whole, unless `loops` can take registers."""
     b = Splitter(netlist, chip, budget, period, rules)
-    looped, costs = feedback(netlist.nodes), built_costs(netlist, chip)
+    looped, costs = () if loops else feedback(netlist.nodes), built_costs(netlist, chip)
     wires = {}
     for index, node in enumerate(netlist.nodes):
         if node.op in rules and index not in looped and costs[index].delay:
