@@ -19,7 +19,6 @@ from hwgen import (
     implementation,
     instance,
     module,
-    mux,
     reference,
     stage,
     streamed,
@@ -61,17 +60,7 @@ class Digits:
         hidden = UInt(8).saturate(product(self.w1, self.pixels) + self.b1 >> self.shift)
         scores = product(self.w2, hidden) + self.b2
         self.scores.drive(scores)
-        self.digit.drive(winner(list(enumerate(scores)))[0])
-
-
-def winner(entries: list[tuple[Signal | int, Signal]]) -> tuple[Signal | int, Signal]:
-    """The first label with the greatest score, and that score, from a tree of comparisons."""
-    if len(entries) == 1:
-        return entries[0]
-    half = len(entries) // 2
-    (a, a_score), (b, b_score) = winner(entries[:half]), winner(entries[half:])
-    b_wins = b_score > a_score
-    return mux(b_wins, b, a), mux(b_wins, b_score, a_score)
+        self.digit.drive(scores.argmax())
 
 
 top = streamed(Digits(), last=True)

@@ -8,7 +8,7 @@ from importlib.resources import files
 from pprint import pformat
 from typing import Any
 
-from hwgen.lang import Array, Enum, Fixed, Float, Struct, Type
+from hwgen.lang import Array, Complex, Enum, Fixed, Float, Struct, Type
 from hwgen.lang.register_maps import RegisterMap
 from hwgen.lang.scalar import Scalar
 
@@ -18,7 +18,10 @@ def layout(type: Type) -> dict[str, Any]:
     if isinstance(type, Array):
         return {"length": type.length, "element": layout(type.element)}
     if isinstance(type, Struct):
-        return {"fields": {name: layout(field) for name, field in type.fields}}
+        fields = {"fields": {name: layout(field) for name, field in type.fields}}
+        if isinstance(type, Complex):
+            return {**fields, "complex": type._dtype and type._dtype.name}
+        return fields
     assert isinstance(type, Scalar)
     facts: dict[str, Any] = {"width": type.width, "signed": type.signed}
     if isinstance(type, Fixed) and type._fits_a_double:

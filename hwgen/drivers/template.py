@@ -276,6 +276,10 @@ def _unpack(type: Any, bits: int) -> Any:
 def _fields(type: Any, value: Any, name: str) -> Mapping[str, Any]:
     """From a dict, a record or a record array, a tuple for one struct, or a list of those."""
     keys = list(type["fields"])
+    if "complex" in type and hasattr(value, "imag") and not np.asarray(value).dtype.names:
+        return {"re": value.real, "im": value.imag}
+    if "complex" in type and isinstance(value, tuple):
+        value = list(value)
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, tuple) and len(value) == len(keys):
@@ -396,6 +400,10 @@ def from_memory(type: Any, stored: Any) -> Any:
         return from_memory(type["element"], stored)
     if "fields" in type:
         fields = {name: from_memory(field, stored[name]) for name, field in type["fields"].items()}
+        if type.get("complex"):
+            numbers = np.empty(stored.shape, type["complex"])
+            numbers.real, numbers.imag = fields["re"], fields["im"]
+            return numbers
         dtype = [(name, field.dtype, field.shape[stored.ndim :]) for name, field in fields.items()]
         records = np.empty(stored.shape, dtype).view(np.recarray)
         for name, field in fields.items():

@@ -2,6 +2,7 @@
 
 from hwgen.lang.aggregates import Array, Struct, array
 from hwgen.lang.bundles import Bundle, flipped
+from hwgen.lang.complex import Complex
 from hwgen.lang.conditions import elsewhen, otherwise, when
 from hwgen.lang.crossings import crossing, reset_when, synchronize
 from hwgen.lang.decorators import externmodule, implementation, module, reference
@@ -34,6 +35,7 @@ __all__ = [
     "Array",
     "Bit",
     "Bundle",
+    "Complex",
     "Design",
     "Domain",
     "Enum",

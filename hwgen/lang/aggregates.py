@@ -14,10 +14,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hwgen.errors import DesignError, suggest
-from hwgen.ir import Interval, Op, ops
+from hwgen.ir import Interval, ops
 from hwgen.ir.netlist import MAX_OPERATIONS
 from hwgen.lang.body import active, check_operations, check_ordered, check_slice, count_of, is_int
-from hwgen.lang.integers import Bit, IntSignal, UInt, compute, integer, pack
+from hwgen.lang.integers import Bit, IntSignal, UInt, integer, pack
+from hwgen.lang.picking import choose, search
+from hwgen.lang.refusals import Axes
 from hwgen.lang.rounding import Rounding
 from hwgen.lang.scalar import ScalarSignal, Target
 from hwgen.lang.signal import Leaf, Operator, Signal, Type, as_signal, check_type, lifts, unify
@@ -149,11 +151,14 @@ class Struct(Type):
 
     def const(self, value: Any) -> Signal:
         given = self._by_name(value, "this constant")
-        return StructSignal(self, {name: type.const(given[name]) for name, type in self.fields})
+        return self._signal({name: type.const(given[name]) for name, type in self.fields})
 
     def _coerce(self, value: Any, what: str) -> Signal:
         given = self._by_name(value, what)
         fields = {name: t._coerce(given[name], f"{what}[{name!r}]") for name, t in self.fields}
+        return self._signal(fields)
+
+    def _signal(self, fields: Mapping[str, Signal]) -> Signal:
         return StructSignal(self, fields)
 
     def _by_name(self, value: Any, what: str) -> Mapping[str, Any]:
@@ -183,7 +188,7 @@ class Struct(Type):
         return [f"[{name!r}]{rest}" for name, type in self.fields for rest in type._subscripts()]
 
     def _assemble(self, leaves: Iterator[ScalarSignal]) -> Signal:
-        return StructSignal(self, {name: type._assemble(leaves) for name, type in self.fields})
+        return self._signal({name: type._assemble(leaves) for name, type in self.fields})
 
 
 class ArraySignal(Signal):
@@ -245,6 +250,18 @@ class ArraySignal(Signal):
     def T(self) -> Signal:
         return as_signal(np.asarray(self).T)
 
+    def transpose(self, *axes: Any) -> Signal:
+        try:
+            return as_signal(np.asarray(self).transpose(*axes))
+        except (TypeError, ValueError):
+            raise DesignError(
+                f"{self.type} cannot put its axes in the order {', '.join(map(str, axes))}",
+                hint=f"give each axis from 0 to {len(self.shape) - 1} once",
+            ) from None
+
+    def flatten(self) -> Signal:
+        return self.reshape(-1)
+
     def reshape(self, *shape: Any) -> Signal:
         try:
             return as_signal(np.asarray(self).reshape(*shape))
@@ -261,6 +278,29 @@ class ArraySignal(Signal):
             raise DesignError(
                 f"{self.type} has no axis {axis}", hint=f"axes go from 0 to {len(self.shape) - 1}"
             ) from None
+
+    def max(self, axis: Axes = None, out: None = None, keepdims: bool = False) -> Signal:
+        return search("max", self, axis, out, keepdims)
+
+    def min(self, axis: Axes = None, out: None = None, keepdims: bool = False) -> Signal:
+        return search("min", self, axis, out, keepdims)
+
+    def argmax(self, axis: int | None = None, out: None = None, keepdims: bool = False) -> Signal:
+        return search("argmax", self, axis, out, keepdims)
+
+    def argmin(self, axis: int | None = None, out: None = None, keepdims: bool = False) -> Signal:
+        return search("argmin", self, axis, out, keepdims)
+
+    @property
+    def real(self) -> Signal:
+        return elementwise(lambda z: z.real, self)
+
+    @property
+    def imag(self) -> Signal:
+        return elementwise(lambda z: z.imag, self)
+
+    def conjugate(self) -> Signal:
+        return elementwise(lambda z: z.conjugate(), self)
 
     def is_in(self, values: Iterable[Any]) -> Signal:
         shared = list(values) if isinstance(values, Iterator) else values
@@ -472,12 +512,4 @@ def elementwise(function: Callable[..., Signal], *values: Any) -> Signal:
     return array(
         elementwise(function, *(s[i % len(s)] if n == most else s for s, n in zip(signals, axes)))
         for i in range(max(lengths, default=1))
-    )
-
-
-def choose(op: Op, selector: IntSignal, items: Sequence[Signal]) -> Signal:
-    """A MUX or SELECT among signals of one type, scalar by scalar."""
-    return items[0].type._assemble(
-        compute(op, selector, *column)._as(column[0].type, column[0]._declared)
-        for column in zip(*(item._scalars() for item in items))
     )

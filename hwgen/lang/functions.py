@@ -6,13 +6,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from hwgen.errors import DesignError
 from hwgen.ir import ops
 from hwgen.ir.expansions import tree
-from hwgen.lang.aggregates import choose, elementwise
+from hwgen.lang.aggregates import elementwise
 from hwgen.lang.body import active
 from hwgen.lang.coverage import cover_sides
-from hwgen.lang.integers import IntSignal, compute, condition, join, pack
+from hwgen.lang.integers import Bit, IntSignal, compute, condition, join, pack
+from hwgen.lang.numpy_calls import ANSWERS, refuse_out
+from hwgen.lang.picking import better, choose
 from hwgen.lang.signal import Signal, as_signal, unify
 
 
@@ -86,12 +90,29 @@ def _extreme(pick: Callable[[int, int], int], values: tuple[Any, ...]) -> Signal
     if len(values) < 2:
         name = f"{pick.__name__}imum"
         raise DesignError(f"{name} needs two values or more", hint=f"for a list, {name}(*items)")
-    return tree(partial(elementwise, partial(_better, pick)), [as_signal(v) for v in values])
+    return tree(partial(elementwise, partial(better, pick)), [as_signal(v) for v in values])
 
 
-def _better(pick: Callable[[int, int], int], a: Signal, b: Signal) -> Signal:
-    left, right = unify([a, b])
-    return left._extreme(pick, right)
+def _where(c: Any, *sides: Any) -> Signal:
+    if len(sides) != 2:
+        raise DesignError(
+            "on signals, np.where takes a condition and two values",
+            hint="the indices would have no fixed length; c.argmax() gives the first",
+        )
+    return mux(elementwise(lambda x: x if x.type == Bit else x != 0, c), *sides)
+
+
+def _clip(
+    a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, min: Any = None, max: Any = None
+) -> Signal:
+    refuse_out(out, "np.clip")
+    clipped = as_signal(a)
+    for limit, pick in (a_min, maximum), (min, maximum), (a_max, minimum), (max, minimum):
+        clipped = clipped if limit is None else pick(clipped, limit)
+    return clipped
+
+
+ANSWERS.update({np.maximum: maximum, np.minimum: minimum, np.where: _where, np.clip: _clip})
 
 
 def concat(*parts: Any) -> Signal:

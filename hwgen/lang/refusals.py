@@ -14,6 +14,12 @@ from hwgen.errors import DesignError
 
 S = TypeVar("S")
 """Always `Signal`, which is made from this class and so cannot be imported here."""
+Axes = int | tuple[int, ...] | None
+
+_WITHOUT_ARGUMENTS = (
+    *("any", "all", "parity", "popcount", "leading_zeros", "sqrt", "conjugate"),
+    *("sum", "max", "min", "argmax", "argmin", "transpose", "flatten"),
+)
 
 
 class _NotAKey(DesignError, TypeError):
@@ -46,7 +52,7 @@ class Refusing(Generic[S]):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        for name in ("any", "all", "parity", "popcount", "leading_zeros", "sum", "sqrt"):
+        for name in _WITHOUT_ARGUMENTS:
             if name in vars(cls):
                 setattr(cls, name, _Uncalled(vars(cls)[name]))
 
@@ -209,6 +215,29 @@ class Refusing(Generic[S]):
         """An array with its axes reversed."""
         self._refuse(".T")
 
+    def transpose(self, *axes: Any) -> S:
+        """An array with its axes in another order, as in NumPy.
+
+        Args:
+            axes: The old number of each new axis. By default, they are reversed.
+
+        Example:
+            >>> from hwgen import *
+            >>> array(range(6)).reshape(2, 3).transpose(1, 0).type
+            Array(Array(UInt(3), 2), 3)
+        """
+        self._refuse("transpose")
+
+    def flatten(self) -> S:
+        """An array's elements along one axis, row by row.
+
+        Example:
+            >>> from hwgen import *
+            >>> array([[0, 1], [2, 3]]).flatten().type
+            Array(UInt(2), 4)
+        """
+        self._refuse("flatten")
+
     def reshape(self, *shape: Any) -> S:
         """An array with the same elements in another shape, as in NumPy.
 
@@ -235,6 +264,81 @@ class Refusing(Generic[S]):
             ...     return (xs * ys).sum()
         """
         self._refuse("sum")
+
+    def max(self, axis: Axes = None, out: None = None, keepdims: bool = False) -> S:
+        """The greatest of an array's elements, as in NumPy. It is NaN if any is.
+
+        Args:
+            axis: The axis to search along. By default, the whole array.
+            out: Must be None. It is here so that `np.max` works.
+            keepdims: Whether a searched axis stays, with a length of 1.
+
+        Example:
+            >>> def pool(pixels):
+            ...     return pixels.reshape(-1, 2).max(axis=1)
+        """
+        self._refuse("max", "maximum(a, b) compares two values")
+
+    def min(self, axis: Axes = None, out: None = None, keepdims: bool = False) -> S:
+        """The least of an array's elements, as in NumPy. It is NaN if any is.
+
+        Args:
+            axis: The axis to search along. By default, the whole array.
+            out: Must be None. It is here so that `np.min` works.
+            keepdims: Whether a searched axis stays, with a length of 1.
+
+        Example:
+            >>> def spread(xs):
+            ...     return xs.max() - xs.min()
+        """
+        self._refuse("min", "minimum(a, b) compares two values")
+
+    def argmax(self, axis: int | None = None, out: None = None, keepdims: bool = False) -> S:
+        """The index of an array's first greatest element, or of its first NaN, as in NumPy.
+
+        Args:
+            axis: The axis to search along. By default, the whole array.
+            out: Must be None. It is here so that `np.argmax` works.
+            keepdims: Whether a searched axis stays, with a length of 1.
+
+        Example:
+            >>> def label(scores):
+            ...     return scores.argmax()
+        """
+        self._refuse("argmax")
+
+    def argmin(self, axis: int | None = None, out: None = None, keepdims: bool = False) -> S:
+        """The index of an array's first least element, or of its first NaN, as in NumPy.
+
+        Args:
+            axis: The axis to search along. By default, the whole array.
+            out: Must be None. It is here so that `np.argmin` works.
+            keepdims: Whether a searched axis stays, with a length of 1.
+
+        Example:
+            >>> def nearest(xs, x):
+            ...     return abs(xs - x).argmin()
+        """
+        self._refuse("argmin")
+
+    @property
+    def real(self) -> S:
+        """The real part of a complex number, or of each in an array."""
+        self._refuse(".real", "only a Complex has it")
+
+    @property
+    def imag(self) -> S:
+        """The imaginary part of a complex number, or of each in an array."""
+        self._refuse(".imag", "only a Complex has it")
+
+    def conjugate(self) -> S:
+        """A complex number with its imaginary part negated. An array gives one for each element.
+
+        Example:
+            >>> def power(z):
+            ...     return (z * z.conjugate()).real
+        """
+        self._refuse("conjugate", "only a Complex has it")
 
     @property
     def data(self) -> S:

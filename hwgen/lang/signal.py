@@ -15,6 +15,7 @@ from hwgen.errors import DesignError
 from hwgen.ir.expansions import tree
 from hwgen.lang.attributes import check_attributes
 from hwgen.lang.naming import assigned_name
+from hwgen.lang.numpy_calls import AnsweringNumpy
 from hwgen.lang.refusals import Refusing
 from hwgen.lang.rounding import Rounding
 from hwgen.lang.updates import check_comparison, check_update
@@ -195,7 +196,7 @@ _at_most = _binary(operator.le)
 
 
 # Neither Type nor Signal is an ABC, on which isinstance is several times slower.
-class Signal(Refusing["Signal"]):
+class Signal(Refusing["Signal"], AnsweringNumpy):
     """A value in hardware, of the type `.type`.
 
     Signals come from ports, state and operators. Integer signals compute as Python ints do. A
@@ -208,7 +209,6 @@ class Signal(Refusing["Signal"]):
     """
 
     __slots__ = ()
-    __array_priority__ = 1000  # so that `ndarray @ signal` comes to the signal
     _rank: ClassVar[int]
     """Where two kinds meet, the one of higher rank decides."""
 
@@ -418,6 +418,9 @@ class Signal(Refusing["Signal"]):
         for bits, new in zip(targets, self.type._coerce(value, what)._scalars()):
             bits.drive(0, new.type.width, new, None)
 
+    def _lifted(self, value: Any) -> Signal:
+        return as_signal(value)
+
     def _first_target(self) -> Any:
         """If it can be driven, the `Target` of its first scalar."""
         return None
@@ -447,6 +450,9 @@ class Signal(Refusing["Signal"]):
     def _extreme(self, pick: Callable[[int, int], int], other: Any) -> Signal:
         """The `min` or `max` of this and another signal of its type."""
         self._refuse(f"{pick.__name__}imum")
+
+    def _is_nan(self) -> Signal:
+        return as_signal(False)
 
     def _unify(self, items: Sequence[Signal]) -> Sequence[Signal]:
         """The same values in one type. This signal is among them, and of the highest rank."""

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from hwgen.errors import InputError, here
 from hwgen.ir import Field, span, wrap
 from hwgen.lang.aggregates import Array, Struct, split_axes
+from hwgen.lang.complex import Complex, joined, split
 from hwgen.lang.floats import Float
 from hwgen.lang.integers import Integer, UInt, show, whole_numbers
 from hwgen.lang.scalar import Scalar, Unfit
@@ -81,6 +82,8 @@ def from_bytes(type: Type, data: Bytes, raw: bool = False, words: bool = False) 
             part = data[..., start : start + _size(field)].copy()
             fields[name] = from_bytes(field, part, raw, words)
             start += _size(field)
+        if isinstance(element, Complex) and element._dtype and not raw:
+            return joined(fields["re"], fields["im"], element._dtype)
         lead = data.ndim - 1
         records = np.empty(
             data.shape[:-1], [(n, f.dtype, f.shape[lead:]) for n, f in fields.items()]
@@ -272,6 +275,8 @@ def _struct_bytes(
 def _by_field(type: Struct, given: Any, what: str, words: bool) -> Mapping[str, Any]:
     """From a record array, a mapping of arrays, or lists or tuples of rows."""
     names = [name for name, _ in type.fields]
+    if isinstance(type, Complex) and (parts := split(given)):
+        return parts
     if isinstance(given, tuple) and hasattr(given, "_asdict"):
         given = given._asdict()
     if isinstance(given, tuple) and _is_one_value(type, given, words):
@@ -300,6 +305,8 @@ def _is_one_value(type: Type, given: Any, words: bool) -> bool:
         return not listed or (
             len(given) == type.length and all(_is_one_value(type.element, g, words) for g in given)
         )
+    if isinstance(type, Complex) and not isinstance(given, Mapping):
+        return not listed
     if isinstance(type, Struct):
         if isinstance(given, Mapping):
             return set(given) == {name for name, _ in type.fields}

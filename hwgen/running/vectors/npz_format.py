@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwgen.errors import InputError
-from hwgen.lang import Array, Enum, Struct, Type
+from hwgen.lang import Array, Complex, Enum, Struct, Type
 from hwgen.lang.integers import Integer
 from hwgen.running.values import Bytes, from_bytes, to_bytes
 from hwgen.running.vectors.cells import parse
@@ -84,7 +84,10 @@ def _to_bytes(type: Type, values: NDArray[Any], place: str) -> Bytes:
 def _refuse_rounded_integers(type: Type, values: NDArray[Any], place: str) -> None:
     while isinstance(type, Array):
         type = type.element
-    if isinstance(type, Struct) and values.dtype.names:
+    if isinstance(type, Complex) and not values.dtype.names:
+        for part in values.real, values.imag:
+            _refuse_rounded_integers(type.part, part, place)
+    elif isinstance(type, Struct) and values.dtype.names:
         for name, field in type.fields:
             _refuse_rounded_integers(field, values[name], f"{place}.{name}")
     elif isinstance(type, Integer | Enum) and values.dtype.kind == "f":
@@ -123,4 +126,4 @@ def _is_plain(dtype: np.dtype[Any]) -> bool:
     """Whether NumPy stores it faithfully without pickling."""
     if dtype.names is not None:
         return all(_is_plain(dtype[name].base) for name in dtype.names)
-    return dtype.isbuiltin == 1 and dtype.kind in "iuf"
+    return dtype.isbuiltin == 1 and dtype.kind in "iufc"
