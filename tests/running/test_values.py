@@ -78,6 +78,24 @@ def test_a_wide_value_that_does_not_fit_is_refused(type):
             to_bytes(type, np.array([0, item], object), "x")
 
 
+@pytest.mark.parametrize("shape", [(70_000,), (130, 600), (700, 5), (1, 3000)])
+@pytest.mark.parametrize("type", [UInt(130), SInt(256)], ids=str)
+def test_wide_ints_that_repeat_keep_their_places(type, shape):
+    rng, pick = random.Random(0), np.random.default_rng(0)
+    base = rng.getrandbits(type.width) - type.signed * 2 ** (type.width - 1)
+    # Neighbours differ in one bit, and there are enough for their addresses to share slots.
+    pool = np.array([base ^ 1 << rng.randrange(type.width - 1) for _ in range(20_000)], object)
+    values = pool[np.cumsum(pick.random(shape) < 0.3, axis=0) * 7 % len(pool)]
+    values.flat[pick.integers(values.size, size=values.size // 8)] = pool[::-1]
+    data = to_bytes(type, values, "x")
+    expected = (n.to_bytes(data.shape[-1], "little", signed=type.signed) for n in values.flat)
+    assert data.tobytes() == b"".join(expected)
+    assert from_bytes(type, data).tolist() == values.tolist()
+    values.flat[-2] = 2**type.width
+    with pytest.raises(InputError, match="cannot hold"):
+        to_bytes(type, values[-9:], "x")
+
+
 def test_wide_ports_as_words():
     ones = 2**64 - 1
     words = np.array([[5, 1], [ones - 1, ones]], np.uint64)
