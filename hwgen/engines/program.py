@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
@@ -51,6 +51,17 @@ class Simulation(Protocol):
 
     def copy(self) -> Simulation:
         """An independent simulation in the same state, at the same cycle."""
+
+
+@runtime_checkable
+class InPlace(Protocol):
+    """A `Simulation` with a quicker way to step a single lane."""
+
+    def in_place(self, ports: Sequence[Rows]) -> Callable[[int], Sequence[Failure]]:
+        """Gives a `step` that takes only the cycles, and works on these rows each time.
+
+        There is one row for each input, for `rst` and for each output.
+        """
 
 
 class Program(Protocol):

@@ -64,6 +64,22 @@ class Ports:
             if name in inputs
         }
 
+    def one_row(self, inputs: Mapping[str, Any], lanes: int) -> dict[int, Rows]:
+        """The row of each input that is given for a step, by its position."""
+        encoded = self.encode(inputs)
+        self.check_lanes(encoded, lanes, 0, "a step takes one value, or one for each lane")
+        return {k: aligned(data, 1)[None] for k, data in encoded.items()}
+
+    def check_lanes(self, encoded: Mapping[int, Bytes], lanes: int, axis: int, hint: str) -> None:
+        for position, data in encoded.items():
+            if data.shape[axis:-1] not in ((), (1,), (lanes,)):
+                raise InputError(
+                    f"{self.names[position]} has the shape {data.shape[:-1]}, "
+                    f"but there are {lanes} lanes",
+                    hint=hint,
+                    where=here(),
+                )
+
     def rows(
         self, cycles: int | None, inputs: Mapping[str, Any]
     ) -> tuple[tuple[int, ...], list[Rows], Rows]:

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from hwgen.engines.program import Outcome, Program
+from hwgen.engines.program import Failure, InPlace, Outcome, Program
 from hwgen.ir import Kind, Netlist, ops
 from hwgen.ir.rows import Rows
 from hwgen.lang.signal import Type
@@ -187,12 +187,17 @@ class Stepper:
         self._exposed = exposed
         self._engine = runner.stepping_engine
         self._running = (runner.exposed_program if exposed else runner.program).start(lanes)
+        self.netlist = (runner.exposed if exposed else runner).netlist
+        """What the engine runs."""
+        self.works_in_place = lanes == 1 and isinstance(self._running, InPlace)
 
     def run(
         self, cycles: int, inputs: Sequence[Rows], reset: Rows, printing: bool = True
     ) -> Result:
         """The inputs may have a row for each cycle, and the outputs do."""
-        outcome = self._running.run(cycles, inputs, reset)
+        return self._read(self._running.run(cycles, inputs, reset), cycles, printing)
+
+    def _read(self, outcome: Outcome, cycles: int, printing: bool = True) -> Result:
         start, self.cycle = self.cycle, self.cycle + cycles
         if not self._exposed:
             return self._plain(outcome)
@@ -207,10 +212,7 @@ class Stepper:
             outcome = self._running.step(cycles, inputs, reset)
             self.cycle += cycles
             return self._plain(outcome)
-        row = self.lanes * sum(
-            port.size
-            for port in (self.runner.exposed if self._exposed else self.runner).netlist.outputs
-        )
+        row = self.lanes * sum(port.size for port in self.netlist.outputs)
         chunk, record = max(_CHUNK_BYTES // (row + 1), 1), self.runner.record
         failures: dict[int, Failed] = {}
         for done in range(0, cycles, chunk):
@@ -225,6 +227,38 @@ class Stepper:
             [failures[lane] for lane in sorted(failures)],
             self._engine,
         )
+
+    def in_place(self, ports: Sequence[Rows]) -> Callable[[int], Result | None]:
+        """Gives a `step` that works on these rows of the inputs, `rst` and the outputs.
+
+        That gives None if the outputs say all: nothing failed, and there are no probes.
+        """
+        assert isinstance(self._running, InPlace)
+        tick: Callable[[int], Sequence[Failure]] = self._running.in_place(ports)
+        *inputs, reset = ports[: len(self.netlist.inputs) + 1]
+        outputs, exposed = ports[len(inputs) + 1 :], self.runner.exposed if self._exposed else None
+        probed = bool(exposed and exposed.probes)
+        flags = [watched.fired.offset for watched in exposed.properties] if exposed else []
+        extra = outputs[-1].reshape(-1).data if flags else b""
+
+        def plain(cycles: int) -> Result | None:
+            failures = tick(cycles)
+            self.cycle += cycles
+            return self._plain(Outcome(shown(), [*failures])) if failures else None
+
+        def watching(cycles: int) -> Result | None:
+            if cycles > 1:
+                return self.step(cycles, inputs, reset)
+            tick(1)
+            if probed or any(map(extra.__getitem__, flags)):
+                return self._read(Outcome(shown(), []), 1)
+            self.cycle += 1
+            return None
+
+        def shown() -> list[Rows]:
+            return [rows.copy() for rows in outputs]
+
+        return watching if exposed else plain
 
     def _plain(self, outcome: Outcome) -> Result:
         failures = [first_failure(outcome.failures)] if outcome.failures else []

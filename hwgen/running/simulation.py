@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from hwgen.errors import InputError, here
 from hwgen.ir.rows import Rows
 from hwgen.lang.integers import Bit
 from hwgen.running.clocks import Phase
 from hwgen.running.failures import Failed
+from hwgen.running.pins import Layout, Pins, suits
 from hwgen.running.ports import Ports, at_least
 from hwgen.running.results import Values, values_of
 from hwgen.running.runner import Result, Stepper
-from hwgen.running.values import Bytes, aligned, idle_bytes, with_valid_enums
+from hwgen.running.values import aligned, idle_bytes, with_valid_enums
 
 _MOST_MOMENTS = 1 << 16
 
@@ -47,6 +47,9 @@ class Simulation:
         self._phase = Phase()
         self._told = frozenset[int]()
         """The resets of domains that have been given, and so are held."""
+        self._layout: Layout | None = None
+        self._pins: Pins | None = None
+        """Where a single lane holds its inputs, from its first step on."""
 
     @property
     def cycle(self) -> int:
@@ -60,10 +63,15 @@ class Simulation:
             cycles: How many clock edges to run.
             **inputs: For each input that changes, one value, or one for each lane.
         """
-        cycles = at_least(1, cycles, "cycles")
-        encoded = self._ports.encode(inputs)
-        self._check_lanes(encoded, 0, "a step takes one value, or one for each lane")
-        given = {k: aligned(data, 1)[None] for k, data in encoded.items()}
+        if cycles.__class__ is not int or cycles < 1:
+            cycles = at_least(1, cycles, "cycles")
+        if pins := self._pins or self._make_pins():
+            shown = pins.step(cycles, inputs)
+            if type(shown) is Result:
+                return self._values(shown, (1, 1), self._held, time_axis=False)
+            self._ran_on("cpu")
+            return shown  # type: ignore[return-value]
+        given = self._ports.one_row(inputs, self.lanes)
         if not self._ports.clocks:
             rows = self._take(given, cycles)
             result = self._stepper.step(cycles, rows[:-1], rows[-1])
@@ -87,7 +95,7 @@ class Simulation:
                 The outputs have that axis too, unless there is one lane and no input has it.
         """
         encoded = self._ports.encode(inputs)
-        self._check_lanes(encoded, 1, "axis 0 is time, and axis 1 is the lanes")
+        self._ports.check_lanes(encoded, self.lanes, 1, "axis 0 is time, and axis 1 is the lanes")
         cycles, *lanes = self._ports.shape(cycles, encoded)
         rows = self._take(
             {k: aligned(data, 2) for k, data in encoded.items()} if cycles else {}, cycles
@@ -99,7 +107,8 @@ class Simulation:
     def copy(self) -> Simulation:
         """An independent simulation with the same state, inputs and count of cycles."""
         other = Simulation(self._ports, self._stepper.copy(), self._ran_on)
-        other._held, other._phase, other._told = self._held, self._phase, self._told
+        other._held = [rows.copy() for rows in self._held]
+        other._phase, other._told, other._layout = self._phase, self._told, self._layout
         return other
 
     __copy__ = copy
@@ -107,20 +116,27 @@ class Simulation:
     def __deepcopy__(self, memo: object) -> Simulation:
         return self.copy()
 
-    def _check_lanes(self, encoded: Mapping[int, Bytes], axis: int, hint: str) -> None:
-        for position, data in encoded.items():
-            if data.shape[axis:-1] not in ((), (1,), (self.lanes,)):
-                raise InputError(
-                    f"{self._ports.names[position]} has the shape {data.shape[:-1]}, "
-                    f"but there are {self.lanes} lanes",
-                    hint=hint,
-                    where=here(),
-                )
+    def _make_pins(self) -> Pins | None:
+        stepper = self._stepper
+        if stepper.works_in_place and suits(self._ports):
+            sizes = [port.size for port in stepper.netlist.outputs]
+            self._layout = self._layout or Layout(self._ports, sizes, self._pipelined)
+            pins = Pins(self._layout, self._held, stepper)
+            self._pins, self._held = pins, pins.rows[: len(self._held)]
+        return self._pins
+
+    @property
+    def _pipelined(self) -> bool:
+        return self._stepper.runner.netlist.latency > 0
 
     def _take(self, given: Mapping[int, Rows], cycles: int) -> list[Rows]:
         """The rows of every input and the reset. The last of each is held from then on."""
         rows = [given.get(position, held) for position, held in enumerate(self._held)]
-        self._held = [data[-1:].copy() if k in given else data for k, data in enumerate(rows)]
+        for position, data in given.items():
+            if self._pins:
+                self._held[position][...] = data[-1:]
+            else:
+                self._held[position] = data[-1:].copy()
         if clocks := self._ports.clocks:
             first = len(self._ports.required)
             self._told |= {k for k in given if first + len(clocks.edges) <= k < len(rows) - 1}
@@ -136,7 +152,7 @@ class Simulation:
     ) -> Values:
         self._ran_on(result.engine)
         runner = self._stepper.runner
-        if runner.netlist.latency and not self._ports.raw:
+        if self._pipelined and not self._ports.raw:
             # The stages that the compiler adds hold zeros until the first row reaches them.
             types = self._ports.outputs.values()
             result = result._replace(outputs=list(map(with_valid_enums, types, result.outputs)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from threading import Event
 
@@ -13,8 +13,9 @@ import numpy as np
 from hwgen.engines import arrays
 from hwgen.engines.cpu.abi import Job
 from hwgen.engines.cpu.execution.chunks import chunks, history_length, lanes_for
-from hwgen.engines.cpu.execution.launch import launch, tile_lanes
+from hwgen.engines.cpu.execution.launch import BRIEF, launch, tile_lanes
 from hwgen.engines.cpu.execution.snapshots import Snapshots
+from hwgen.engines.cpu.execution.ticks import FIRST_OUTPUT, START, STOP, TAKEN, Ticks
 from hwgen.engines.cpu.kernel import Kernel, Style
 from hwgen.engines.cpu.rewriting.widths import lane_sizes
 from hwgen.engines.cpu.scheduling.layout import GROUP
@@ -223,6 +224,27 @@ class CpuSimulation:
         outputs = arrays.outputs(self.program.netlist, 1, self.lanes)
         shown = self._ahead + self.cycle + cycles - 1
         return Outcome(outputs, self._advance(cycles, shown, [*inputs, reset, *outputs], None))
+
+    def in_place(self, ports: Sequence[Rows]) -> Callable[[int], Sequence[Failure]]:
+        """See `InPlace`."""
+        kernel = self._kernel
+        ticks = Ticks(kernel, self._state, self._tile_lanes, ports)
+        job, run, tallies, clean = ticks.job, ticks.run, ticks.tallies, ticks.clean
+
+        def step(cycles: int) -> Sequence[Failure]:
+            start = self.cycle
+            if self._interrupted or self._ahead or cycles > BRIEF / kernel.pace:
+                return self._advance(cycles, self._ahead + start + cycles - 1, ports, None)
+            job[START] = start
+            job[STOP] = stop = start + cycles
+            job[FIRST_OUTPUT] = stop - 1
+            job[TAKEN] = 0
+            self._interrupted = True
+            run()
+            self.cycle, self._interrupted = stop, False
+            return () if tallies == clean else ticks.failures()
+
+        return step
 
     def run(self, cycles: int, inputs: Sequence[Rows], reset: Rows) -> Outcome:
         outputs = arrays.outputs(self.program.netlist, cycles, self.lanes)

@@ -26,7 +26,7 @@ _APART = 512
 # In seconds.
 _WORTH_A_THREAD = 150e-6
 _GRAIN = 100e-6
-_BRIEF = 0.05
+BRIEF = 0.05
 _WORD = 1e-10
 """About how long a word of a circuit takes for each lane."""
 
@@ -80,12 +80,12 @@ def launch(
     began = time.perf_counter()
     try:
         # Python cannot handle Ctrl-C during a kernel, so in a long job this thread only waits.
-        _run_together(run, threads, seconds < _BRIEF, cancel)
+        _run_together(run, threads, seconds < BRIEF, cancel)
     except BaseException:
         job.cancelled = 1
         raise
     kernel.pace = (time.perf_counter() - began) * threads / rows
-    return _failures(circuit.requirements, spaces[:, size:]) if counts else []
+    return failures_in(circuit.requirements, spaces[:, size:]) if counts else []
 
 
 def _run_together(
@@ -105,12 +105,13 @@ def _run_together(
     if taking_part:
         run(0)
     for running in locks:
-        while not running.acquire(timeout=_BRIEF):
+        while not running.acquire(timeout=BRIEF):
             if cancel and cancel.is_set():
                 raise KeyboardInterrupt
 
 
-def _failures(requirements: Sequence[Node], tallies: Rows) -> list[Failure]:
+def failures_in(requirements: Sequence[Node], tallies: Rows) -> list[Failure]:
+    """From the bytes of each thread's tallies."""
     failures, numbers = [], tallies.view(np.int64)
     for k, node in enumerate(requirements):
         seen = [row for row in numbers[:, 3 * k : 3 * k + 3].tolist() if row[0]]
