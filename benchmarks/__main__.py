@@ -9,6 +9,9 @@ from benchmarks import page
 
 SECTIONS = {
     "rates": "cycles a second against Verilator",
+    "threads": "two cores against one, for hwgen and for Verilator",
+    "steps": "`sim.step` against cocotb on Verilator",
+    "wide": "wide ports as Python ints",
     "scale": "against a memory copy, NumPy and Amaranth",
     "compilation": "the time to a first result",
     "exhaustive": "the rate and memory of an exhaustive check",
@@ -19,8 +22,9 @@ SECTIONS = {
     "dma": "an accelerator's rate against that of its bus or its kernel",
     "soc": "the example system as a bitstream",
     "gpu": "a GPU against a copy and the host's cores",
+    "instructions": "the instructions and registers of GPU code, with no GPU",
     "floats": "float operators against NumPy, and the float units",
-    "adders": "constant matrices against da4ml",
+    "adders": "constant matrices against da4ml and alkaid",
     "clocks": "placed clock rates",
     "domains": "two clocks against one",
     "crossings": "long runs of the crossing elements",

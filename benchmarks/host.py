@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import io
 import os
 import tempfile
 import time
@@ -18,8 +16,9 @@ import numpy as np
 from cocotb.task import bridge
 from cocotb.triggers import RisingEdge
 
+from benchmarks.cocotb_peer import fastest_cocotb
 from benchmarks.report import Table, best_time, figure, ratio
-from benchmarks.simulators import cpu_time
+from benchmarks.verilator import cpu_time
 from designs.image_filter import Blur
 from hwgen import Design, accelerator, streamed
 from hwgen.host import connect
@@ -58,7 +57,7 @@ async def filter_some_lines(dut: Any, run: int) -> None:
 
 def peer_times(top: Design, mhz: float | None) -> tuple[float, float]:
     """The seconds to build and start, and those that the whole image would take."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+    with tempfile.TemporaryDirectory() as folder, fastest_cocotb():
         start = cpu_time()
         with patch.dict(os.environ, FOLDER=folder, MHZ=str(mhz or "")):
             run_with_driver(top, __name__, Path(folder), target=TARGET, simulator="verilator")

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
-import io
 import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from unittest.mock import patch
 
+from benchmarks.cocotb_peer import fastest_cocotb
 from benchmarks.report import Table, figure, ratio
+from benchmarks.verilator import cpu_time
 from designs.poly import Poly
 from hwgen import Model
 from hwgen.checking.checker import Checker
@@ -61,14 +61,9 @@ endmodule
 """
 
 
-def cpu_time() -> float:
-    """Of this process and the programs that it ran."""
-    return sum(os.times()[:4])
-
-
 def per_cycle_rate(simulator: str) -> float:
     """Of the loop alone, without the start or the comparison."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+    with tempfile.TemporaryDirectory() as folder, fastest_cocotb():
         Path(folder, "per_cycle.py").write_text(PER_CYCLE)
         run_bench(Poly(), Path(folder, "per_cycle.py"), target=TARGET, simulator=simulator)
         return float(Path(folder, "rate").read_text())

@@ -78,19 +78,19 @@ def _compile(*arguments: str | Path, cwd: Path) -> None:
     programs.run([programs.find("c++"), *common, *arguments], what="compiling a peer", cwd=cwd)
 
 
-def _versions() -> list[str]:
+def versions() -> list[str]:
     return [programs.version(name) for name in ("verilator", "c++")]
 
 
-def _runtime() -> Path:
+def runtime(parts: Sequence[str] = _RUNTIME) -> Path:
     """Verilator's runtime, which is the same for every design and so is compiled once."""
     options = [*FASTEST, "-ffat-lto-objects"]
 
     def make(folder: Path) -> None:
-        (folder / "runtime.cpp").write_text("".join(f"#include <{n}.cpp>\n" for n in _RUNTIME))
+        (folder / "runtime.cpp").write_text("".join(f"#include <{n}.cpp>\n" for n in parts))
         _compile(*options, "-c", "runtime.cpp", cwd=folder)
 
-    return cache.entry("benchmark", [*options, *_RUNTIME, *_versions()], make) / "runtime.o"
+    return cache.entry("benchmark", [*options, *parts, *versions()], make) / "runtime.o"
 
 
 def _header(options: Sequence[str]) -> Path:
@@ -100,7 +100,7 @@ def _header(options: Sequence[str]) -> Path:
         (folder / "all.h").write_text("#include <verilated.h>\n")
         _compile(*options, "-x", "c++-header", "all.h", "-o", "all.h.gch", cwd=folder)
 
-    return cache.entry("benchmark", ["header", *options, *_versions()], make) / "all.h"
+    return cache.entry("benchmark", ["header", *options, *versions()], make) / "all.h"
 
 
 def _units(files: Sequence[Path]) -> list[str]:
@@ -113,6 +113,31 @@ def _units(files: Sequence[Path]) -> list[str]:
         units[-1] += f'#include "{file.name}"\n'
         size += file.stat().st_size
     return units
+
+
+def verilate(folder: Path, top: str, arguments: Sequence[str]) -> Path:
+    """Translates the Verilog there, and gives the folder of C++."""
+    command = [programs.find("verilator"), "--cc", "-Wno-fatal", "-Wno-lint", "-Wno-style"]
+    command += ["--prefix", "Vtop", "--top-module", top, *_FLAGS, *arguments]
+    programs.run(command, what=f"building {top} with Verilator", cwd=folder)
+    return folder / "obj_dir"
+
+
+def link(folder: Path, program: Path, options: Sequence[str], more: Sequence[str] = ()) -> None:
+    """Makes a program of all the C++ there. `more` is for the linker."""
+    # Verilator marks the code that runs only at the start, which is not worth optimising.
+    by_options: dict[Sequence[str], list[Path]] = {}
+    for path in sorted(folder.glob("*.cpp")):
+        by_options.setdefault(QUICK if "__Slow" in path.name else options, []).append(path)
+    objects: list[str] = []
+    for each, files in by_options.items():
+        for unit in _units(files):
+            (folder / "unit.cc").write_text(unit)
+            objects.append(f"unit{len(objects)}.o")
+            flags = [*each, "-include", str(_header(each))]
+            _compile(*flags, "-c", "unit.cc", "-o", objects[-1], cwd=folder)
+    objects += [str(runtime()), *more, "-pthread", "-latomic"]
+    _compile(*options, *["-fno-lto"] * (options != FASTEST), *objects, "-o", program, cwd=folder)
 
 
 @dataclass(frozen=True)
@@ -147,37 +172,19 @@ class Peer:
 
     def build(self, folder: Path, options: Sequence[str] = FASTEST) -> None:
         """Leaves the program `peer` there, and in `seconds` the CPU time that making it took."""
-        runtime, headers = _runtime(), {each: _header(each) for each in (QUICK, options)}
+        runtime(), _header(QUICK), _header(options)  # which are not timed
         with tempfile.TemporaryDirectory() as name:
             work, start = Path(name), cpu_time()
             for file, text in self.files.items():
                 (work / file).write_bytes(text)
-            command = [
-                *(programs.find("verilator"), "--cc", "-Wno-fatal", "-Wno-lint", "-Wno-style"),
-                *("--prefix", "Vtop", "--top-module", self.top, *_FLAGS, *self.flags),
-                *(file for file in self.files if file.endswith((".v", ".sv"))),
-            ]
-            programs.run(command, what=f"building {self.top} with Verilator", cwd=work)
-            work /= "obj_dir"
-            (work / "peer.cpp").write_text(self.harness())
-            # Verilator marks the code that runs only at the start, which is not worth optimising.
-            by_options: dict[Sequence[str], list[Path]] = {}
-            for path in sorted(work.glob("*.cpp")):
-                by_options.setdefault(QUICK if "__Slow" in path.name else options, []).append(path)
-            objects: list[str] = []
-            for each, files in by_options.items():
-                for unit in _units(files):
-                    (work / "unit.cc").write_text(unit)
-                    objects.append(f"unit{len(objects)}.o")
-                    flags = [*each, "-include", str(headers[each])]
-                    _compile(*flags, "-c", "unit.cc", "-o", objects[-1], cwd=work)
-            link = [*options, *objects, str(runtime), "-pthread", "-latomic"]
-            link += ["-fno-lto"] * (options != FASTEST)
-            _compile(*link, "-o", folder / "peer", cwd=work)
+            files = [file for file in self.files if file.endswith((".v", ".sv"))]
+            made = verilate(work, self.top, [*self.flags, *files])
+            (made / "peer.cpp").write_text(self.harness())
+            link(made, folder / "peer", options)
             (folder / "seconds").write_text(str(cpu_time() - start))
 
     def built(self) -> Path:
-        key = [self.harness(), self.top, *_FLAGS, *FASTEST, *self.flags, *_versions()]
+        key = [self.harness(), self.top, *_FLAGS, *FASTEST, *self.flags, *versions()]
         return cache.entry("benchmark", [*key, *self.files.values()], self.build)
 
     def build_seconds(self, options: Sequence[str] = OPTIMISED) -> float:
