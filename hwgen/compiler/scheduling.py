@@ -48,7 +48,7 @@ class Scheduler:
         if not plan.mhz or not plan.timed or netlist not in self._unbalanced:
             return netlist
         staged = self.pipeliner(plan.mhz).pipeline(
-            netlist, self._unbalanced[netlist], self._unbalanced.get
+            netlist, self._unbalanced[netlist], self._unbalanced.get, gated=gated
         )
         self.designs.setdefault(staged, plan.design)
         return staged
@@ -79,7 +79,7 @@ class Scheduler:
         if netlist is not unbalanced:
             netlist = passes.prune(passes.simplify(netlist))
         stays_a_module = own is not None or manual > 0
-        if plan.mhz and stays_a_module and (own is None or 0 < own == netlist.latency):
+        if plan.mhz and stays_a_module and own in (None, netlist.latency):
             netlist = self.pipeliner(plan.mhz).pipeline(
                 netlist, unbalanced, self._unbalanced.get, own
             )

@@ -145,6 +145,8 @@ class Instance:
     """Whether what meets its outputs is delayed to match. If not, the parent waits by itself."""
     numbers: tuple[int, ...] = ()
     """Its place in the body that made it, after those of any instances that were merged."""
+    lagging: bool = False
+    """Whether its first input is meant to come later than the others. Only retiming makes one."""
 
 
 @dataclass(frozen=True)

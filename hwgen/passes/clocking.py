@@ -132,7 +132,7 @@ class _Lowering:
         return self._any(reset, self._no(self.edges[domain]))
 
     def _register(self, node: Node) -> Node:
-        b, (init, domain, asynchronous, power_up) = self.b, node.attr
+        b, (init, domain, asynchronous, power_up, _) = self.b, node.attr
         always = (b.const(1), b.const(0)) if node.op is ops.STAGE else ()
         value, enable, reset = RegisterOperands(*node.args, *always)
         enable = self._all(enable, self.edges[domain])

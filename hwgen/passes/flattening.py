@@ -95,7 +95,8 @@ def merge(netlist: Netlist, body_of: Bodies, *, named: bool = True) -> Netlist:
             elif op is ops.PROPERTY:
                 attr = attr._replace(latency=attr.latency + latency)
             nodes.append(Node(op, width, signed, moved, attr, name, where))
-    return order(replace(netlist, nodes=tuple(nodes), merged=(*netlist.merged, *merged)))
+    flat = replace(netlist, nodes=tuple(nodes), merged=(*netlist.merged, *merged))
+    return order(flat, stages_may_loop=True)
 
 
 def _in_domains(attr: Any, domains: tuple[int, ...]) -> Any:

@@ -59,9 +59,11 @@ def timing_graph(nodes: Sequence[Node]) -> Graph:
     """Dependencies for latency: the reads of a written memory share a cycle with its writes."""
     graph: list[Sequence[int]] = [node.args for node in nodes]
     reads: dict[int, list[int]] = {}
-    for node in nodes:
+    for index, node in enumerate(nodes):
         if node.op is ops.READ and nodes[node.args[0]].is_ram:
             reads.setdefault(node.args[0], []).append(node.args[1])
+        elif node.op is ops.INSTANCE and node.attr.lagging:
+            graph[index] = node.args[:1] + node.args[2:]
     for memory, addresses in reads.items():
         graph[memory] = [*graph[memory], *addresses]
     return graph

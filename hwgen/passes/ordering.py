@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -17,10 +17,16 @@ from hwgen.passes.untangle import untangle
 
 
 @observed
-def order(netlist: Netlist) -> Netlist:
-    """Takes nodes in any order, with WIREs. Puts each after its arguments, and drops the WIREs."""
+def order(netlist: Netlist, *, stages_may_loop: bool = False) -> Netlist:
+    """Takes nodes in any order, with WIREs. Puts each after its arguments, and drops the WIREs.
+
+    After retiming, a loop may have only stages in it. With `stages_may_loop`, those become REGs.
+    """
     nodes = netlist.nodes
     sequence, loops = _sequence(nodes)
+    if loops and stages_may_loop:
+        nodes = _as_registers(nodes, {node for loop in loops for node in loop})
+        sequence, loops = _sequence(nodes)
     if loops:
         nodes = untangle(nodes, {node for loop in loops for node in loop})
         sequence, loops = _sequence(nodes)
@@ -48,6 +54,17 @@ def order(netlist: Netlist) -> Netlist:
             ordered[index] = wire._replace(op=ops.SLICE, attr=0)
     kept = [index for index in sequence if index not in same]
     return keep(replace(netlist, nodes=tuple(ordered)), kept, same)
+
+
+def _as_registers(nodes: Sequence[Node], chosen: Container[int]) -> tuple[Node, ...]:
+    high, low = len(nodes), len(nodes) + 1
+    changed = (
+        node._replace(op=ops.REG, args=(*node.args, high, low))
+        if node.op is ops.STAGE and index in chosen
+        else node
+        for index, node in enumerate(nodes)
+    )
+    return *changed, Node(ops.CONST, 1, attr=1), Node(ops.CONST, 1, attr=0)
 
 
 def _sequence(nodes: Sequence[Node]) -> tuple[list[int], list[list[int]]]:

@@ -99,7 +99,9 @@ def expose(netlist: Netlist, paths: Sequence[str] = (), *, simulated: bool = Fal
     A path may have wildcards, as in `core.*`. With `simulated`, Verilog files stay as they are.
     """
     fields: list[Field] = []
-    timed = netlist.latency > 0
+    timed = netlist.latency > 0 or (
+        not netlist.streams and any(map(_is_retimed, netlist.modules()))
+    )
     merged = inlined(netlist, simulated, lambda m: _marked(m, fields, timed) if paths else m)
     nodes = () if merged.extern else merged.nodes
     b, results, columns = Builder(merged.nodes), list(merged.results), list[Column]()
@@ -179,9 +181,14 @@ def _numbered(name: str, seen: Counter[str]) -> str:
     return name if seen[name] == 1 else f"{name}#{seen[name]}"
 
 
+def _is_retimed(module: Netlist) -> bool:
+    """Whether some of its logic runs late, although its outputs may not."""
+    return any(node.attr.lagging for node in module.instances)
+
+
 def _marked(module: Netlist, fields: list[Field], timed: bool) -> Netlist:
     """With a mark for each port and named signal. Its message is the index of its field."""
-    staged = timed and module.latency > module.manual_latency
+    staged = timed and (module.latency > module.manual_latency or _is_retimed(module))
     times = schedule(module)[1] if staged else [0] * len(module.nodes)
     nodes, one = [*module.nodes, Node(ops.CONST, 1, attr=1)], len(module.nodes)
 

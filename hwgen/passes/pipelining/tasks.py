@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from hwgen.ir import Netlist, Node, ops
@@ -26,6 +26,19 @@ class Edge(NamedTuple):
     """The user's delay with no register between, from the source's end or the clock's edge."""
 
 
+class Link(NamedTuple):
+    """A delay that was cut out. The task that writes it may come after the one that reads it."""
+
+    reader: int
+    writer: int
+    length: int
+    """The most cycles between them. With that many, no register is left between their logic."""
+    bypass: int
+    """The delay from the writer's end to the reader's value, if no register is left."""
+    launch: int | None
+    """The earliest time of the reader's value in that case. None if a register must stay."""
+
+
 @dataclass
 class Tasks:
     """The tasks in order of dependence. The last one stands for the outputs."""
@@ -40,6 +53,35 @@ class Tasks:
     """Those that must start as soon as they can."""
     bits: list[int]
     """The flip-flops that hold each node for a cycle."""
+    links: list[Link] = field(default_factory=list)
+
+    def looped(self) -> set[int]:
+        """The tasks in the loops that the links close."""
+        graph = [[edge.source for edge in edges] for edges in self.inputs]
+        for link in self.links:
+            graph[link.reader].append(link.writer)
+        return {task for found in components(graph) if len(found) > 1 for task in found}
+
+    def hurried(self, chosen: Container[int], factor: float) -> Tasks:
+        """As if some tasks were that many times faster, which lets more of them share a cycle."""
+
+        def fast(task: int, time: int) -> int:
+            return int(time / factor) if task in chosen else time
+
+        def edge(old: Edge) -> Edge:
+            return old._replace(delay=fast(old.user, old.delay), direct=fast(old.user, old.direct))
+
+        def link(old: Link) -> Link:
+            launch = old.launch and fast(old.reader, old.launch)
+            return old._replace(bypass=fast(old.reader, old.bypass), launch=launch)
+
+        return replace(
+            self,
+            alone=[fast(task, time) for task, time in enumerate(self.alone)],
+            inputs=[list(map(edge, edges)) for edges in self.inputs],
+            outputs=[list(map(edge, edges)) for edges in self.outputs],
+            links=list(map(link, self.links)),
+        )
 
 
 def make_tasks(netlist: Netlist, chip: Chip, budget: int) -> Tasks:
