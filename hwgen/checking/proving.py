@@ -100,6 +100,8 @@ class Prover:
         cores = [n.attr.netlist for w in wrappers for n in w.instances if not n.attr.balanced]
         if not isinstance(pair.design, Streamed) or len(cores) != 2 or not pair.by_transfers:
             return False
+        if any(wrapper.interval > 1 for wrapper in wrappers):
+            return False
         types = {port.name: port.type for port in ports_of(pair.design.design)}
         gate = next((p.name for core in cores for p in core.inputs if p.name not in types), None)
         gate = gate or free_name("advance", types)

@@ -42,6 +42,8 @@ def variants(design: Design) -> Iterator[tuple[str, Netlist]]:
                 m.name for m in hardware.modules(models=False) if has_two_forms(m)
             )
             name = name or ", ".join(f"{block}.verilog" for block in blocks)
+            folded = (m for m in inside if m.interval > 1 and not m.streams)
+            name = name or ", ".join(dict.fromkeys(f"{m.name}.shared" for m in folded))
         if name:
             yield name, hardware
         pending += [(inner, top, path | own, picks) for inner, picks in _inner(compilation).items()]

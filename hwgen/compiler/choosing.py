@@ -12,7 +12,7 @@ from hwgen.compiler.externs import with_imported_models
 from hwgen.compiler.implementations import candidates
 from hwgen.compiler.plans import Plan
 from hwgen.compiler.scheduling import Scheduler
-from hwgen.compiler.streaming import Streamed, refuse_streamed_pipelines, wrapper_source
+from hwgen.compiler.streaming import Streamed, without_latency, wrapper_source
 from hwgen.errors import DesignError, Location
 from hwgen.ir import Netlist
 from hwgen.ir.netlist import MAX_DEPTH
@@ -20,6 +20,8 @@ from hwgen.lang import Design
 from hwgen.lang.body import check_operations
 from hwgen.lang.modules import Implementation, cycles, declaration, held, released
 from hwgen.passes.gating import gate
+from hwgen.passes.sharing import Folder, has_slow_loop
+from hwgen.targets import family_of
 
 
 class Need(enum.Enum):
@@ -39,6 +41,8 @@ class _Request(NamedTuple):
     design: Design
     need: Need
     rates: Rates = (None,)
+    waits: bool = False
+    """Whether it is inside a streamed design, so that it moves on only with a transfer."""
     where: Location | None = None
 
 
@@ -63,7 +67,7 @@ class Chooser:
         self._points = points
         self._by_design, self._by_class = by_design or {}, by_class or {}
         self._sources: dict[tuple[Design, str], Source] = {}
-        self._answers: dict[tuple[Design, Need, Rates], Plan] = {}
+        self._answers: dict[tuple[Design, Need, Rates, bool], Plan] = {}
         self._plans: dict[tuple[object, ...], Plan] = {}
 
     def plan(self, design: Design, rates: Rates = ()) -> Plan:
@@ -71,17 +75,17 @@ class Chooser:
         declaration(design)
         need = Need.HARDWARE if self._hardware else Need.REFERENCE
         request = _Request(design, need, rates if any(rates) else (None,))
-        stack = [(request, self._module(*request[:3]))]
+        stack = [(request, self._module(request))]
         plan: Plan | None = None
         while stack:
             request, steps = stack[-1]
             try:
                 child = steps.send(plan) if plan else next(steps)
             except StopIteration as finished:
-                plan = self._answers[request[:3]] = finished.value
+                plan = self._answers[request[:4]] = finished.value
                 stack.pop()
                 continue
-            plan = self._answers.get(child[:3])
+            plan = self._answers.get(child[:4])
             if len(stack) + (plan.levels if plan else 1) > MAX_DEPTH:
                 raise DesignError(
                     f"{type(child.design).__name__} is more than {MAX_DEPTH} levels deep "
@@ -90,13 +94,13 @@ class Chooser:
                     where=child.where,
                 )
             if plan is None:
-                stack.append((child, self._module(*child[:3])))
+                stack.append((child, self._module(child)))
         assert plan
         return plan
 
     def met(self) -> list[Design]:
         """Every design that was tried as hardware, children first."""
-        return [design for design, need, _ in self._answers if need is not Need.REFERENCE]
+        return [design for design, need, *_ in self._answers if need is not Need.REFERENCE]
 
     def _shared(self, plan: Plan) -> Plan:
         """Requests that differ, in or out of a loop say, still share a module where they can."""
@@ -106,37 +110,39 @@ class Chooser:
         _ = plan.operations, plan.levels
         return self._plans.setdefault(key, plan)
 
-    def _module(self, design: Design, need: Need, rates: Rates) -> _Steps:
+    def _module(self, request: _Request) -> _Steps:
+        design, need, rates, *_ = request
         declared, timed = declaration(design), need is not Need.REFERENCE
         if declared.netlist:
             return self._shared(Plan(design, timed, mhz=rates[0]))
         if declared.extern:
             body = declared.reference
-            model = [(yield from self._body(design, body, Need.REFERENCE, (None,)))] if body else []
+            model = (
+                [(yield from self._body(_Request(design, Need.REFERENCE), body))] if body else []
+            )
             return self._shared(Plan(design, timed, tuple(model)))
         if isinstance(design, Streamed):
-            return (yield from self._streamed(design, need, rates))
+            return (yield from self._streamed(design, request))
         assert declared.reference
         if not timed:
-            return (yield from self._body(design, declared.reference, need, rates))
+            return (yield from self._body(request, declared.reference))
         chosen = self._by_design.get(design) or self._by_class.get(type(design).__name__)
         for candidate in candidates(design, self._target, chosen):
-            plan = yield from self._within_latency(design, candidate, need, rates)
+            plan = yield from self._within_latency(request, candidate)
             if need is Need.HARDWARE or held(design) or not self._scheduler.latency(plan):
                 return plan
-        return (yield from self._within_latency(design, declared.reference, need, rates))
+        return (yield from self._within_latency(request, declared.reference))
 
-    def _within_latency(
-        self, design: Design, body: Implementation, need: Need, rates: Rates
-    ) -> _Steps:
+    def _within_latency(self, request: _Request, body: Implementation) -> _Steps:
         """One implementation. If its children break a fixed latency, they get none."""
+        design = request.design
         declared, netlist = declaration(design), self._source(design, body).netlist
         reason = _takes_no_stages(netlist)
         if declared.latency is None and not reason:
-            return (yield from self._body(design, body, need, rates))
+            return (yield from self._body(request, body))
         fixed = 0 if reason else cycles(declared.latency or 0, design)
         for inner in (Need.HARDWARE, Need.NO_LATENCY) if fixed else (Need.NO_LATENCY,):
-            plan = yield from self._body(design, body, inner, rates, fixed)
+            plan = yield from self._body(request._replace(need=inner), body, fixed)
             if (latency := self._scheduler.latency(plan)) == fixed:
                 return plan
         raise DesignError(
@@ -153,36 +159,71 @@ class Chooser:
             self._sources[key] = source_of(design, body, self._hardware, self._points)
         return self._sources[key]
 
-    def _body(
-        self,
-        design: Design,
-        body: Implementation,
-        need: Need,
-        rates: Rates,
-        latency: int | None = None,
-    ) -> _Steps:
+    def _body(self, request: _Request, body: Implementation, latency: int | None = None) -> _Steps:
+        design, need, rates, *_ = request
         source = self._source(design, body)
         plan = Plan(design, need is not Need.REFERENCE, (), source, body, latency, rates[0])
-        return (yield from self._with_children(plan, source, need, rates))
+        return (yield from self._with_children(plan, source, request))
 
-    def _with_children(self, plan: Plan, source: Source, need: Need, rates: Rates) -> _Steps:
+    def _with_children(self, plan: Plan, source: Source, request: _Request) -> _Steps:
         """Plans those of the source's children that the plan does not have yet."""
+        _, need, rates, waits, _ = request
         size, children = plan.operations, list(plan.children)
         for child in source.children[len(children) :]:
             inner = Need.NO_LATENCY if child.in_loop and plan.timed else need
             bound = source.netlist.nodes[child.node].attr.domains
             own = tuple(rates[domain] for domain in bound) if any(rates) else (None,)
-            children.append((yield _Request(child.design, inner, own, child.where)))
+            children.append((yield _Request(child.design, inner, own, waits, child.where)))
             size += children[-1].operations
             check_operations(size, child.where)
         return self._shared(replace(plan, children=tuple(children)))
 
-    def _streamed(self, design: Streamed, need: Need, rates: Rates) -> _Steps:
-        """The wrapper's queue is sized by the core's latency, so the core is scheduled first."""
-        need = need if need is Need.REFERENCE else Need.HARDWARE
-        core = yield _Request(design.design, need, rates)
+    def _streamed(self, design: Streamed, request: _Request) -> _Steps:
+        """The wrapper's queue is sized by the core's latency, so the core is scheduled first.
+
+        One inside another has the timing of its reference, which the outer one's results show.
+        """
+        _, need, rates, is_inner, _ = request
+        if need is not Need.REFERENCE:
+            need = Need.NO_LATENCY if is_inner else Need.HARDWARE
+        if need is Need.HARDWARE:
+            core, netlist = yield from self._core(design, rates)
+        else:
+            core = yield from self._unmixed(design.design, need, rates := (None,))
+            netlist = _gated(without_latency(self._scheduler.inner(core)))
+        source, body = wrapper_source(design, netlist, self._hardware)
+        placed = self._shared(Plan(source.children[0].design, core.timed, (core,)))
+        plan = Plan(design, core.timed, (placed,), source, body, 0, rates[0])
+        request = request._replace(need=need, rates=rates)
+        return (yield from self._with_children(plan, source, request))
+
+    def _core(
+        self, design: Streamed, rates: Rates
+    ) -> Generator[_Request, Plan, tuple[Plan, Netlist]]:
+        """Its hardware, with an input that says in which cycles a transfer is taken."""
+        pipeliner = self._scheduler.pipeliner(rates[0]) if rates[0] else None
+        interval, netlist = design.interval, None
+        if interval in (1, "auto"):
+            core = yield from self._unmixed(design.design, Need.HARDWARE, rates)
+            if not any(isinstance(plan.design, Streamed) for plan in core.walk()):
+                netlist = self._scheduler.top(core)
+                if interval == 1 or not has_slow_loop(netlist, pipeliner):
+                    return core, _gated(netlist)
+        core = yield from self._unmixed(design.design, Need.HARDWARE, (None,))
+        plain = with_imported_models(self._scheduler.inner(core))
+        folder = Folder(plain, family_of(self._target), pipeliner)
+        if interval == 1 or interval == "auto":
+            netlist = netlist or folder.pipelined()
+            is_slow = interval == "auto" and has_slow_loop(netlist, pipeliner)
+            if not (is_slow and (least := folder.least_interval())):
+                return core, _gated(netlist)
+            interval = least
+        return core, folder.fold(interval)
+
+    def _unmixed(self, design: Design, need: Need, rates: Rates) -> _Steps:
+        core = yield _Request(design, need, rates, True)
         if (yield from self._mixed(core)):
-            core = yield _Request(design.design, Need.NO_LATENCY, rates)
+            core = yield _Request(design, Need.NO_LATENCY, rates, True)
         if mixed := (yield from self._mixed(core)):
             netlist = self._scheduler.inner(mixed)
             raise DesignError(
@@ -191,15 +232,7 @@ class Chooser:
                 hint="pipeline it with stage instead of delay",
                 where=netlist.where,
             )
-        netlist = self._scheduler.top(core)
-        refuse_streamed_pipelines(netlist)
-        # Only its model shows whether an extern has state.
-        netlist = with_imported_models(netlist)
-        gated = gate(netlist, [module for module in netlist.modules() if module.manual_latency])
-        source, body = wrapper_source(design, gated, self._hardware)
-        placed = self._shared(Plan(source.children[0].design, core.timed, (core,)))
-        plan = Plan(design, core.timed, (placed,), source, body, 0, rates[0])
-        return (yield from self._with_children(plan, source, need, rates))
+        return core
 
     def _mixed(self, core: Plan) -> Generator[_Request, Plan, Plan | None]:
         """A module that has both state and delays placed by hand.
@@ -213,6 +246,11 @@ class Chooser:
                 if self._scheduler.inner(reference).clocked:
                     return plan
         return None
+
+
+def _gated(core: Netlist) -> Netlist:
+    core = with_imported_models(core)  # only its model shows whether an extern has state
+    return gate(core, [module for module in core.modules() if module.manual_latency])
 
 
 def _takes_no_stages(netlist: Netlist) -> str | None:

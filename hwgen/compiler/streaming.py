@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
+from typing import Any, Literal
 
 from hwgen.compiler.elaborating import Source, source_of
 from hwgen.errors import DesignError, suggest
@@ -14,6 +16,7 @@ from hwgen.lang import (
     Design,
     Input,
     Output,
+    Signal,
     Struct,
     Type,
     Wire,
@@ -29,7 +32,12 @@ from hwgen.lang.modules import REFERENCE, Implementation, declaration
 from hwgen.lang.ports import Port, declared_ports, ports_of
 from hwgen.lang.prebuilt import prebuilt
 from hwgen.lang.streams import Stream
+from hwgen.lib.counter import counting
 from hwgen.lib.streams import Fifo, tally
+from hwgen.passes.balancing import without_stages
+from hwgen.passes.flattening import merge
+from hwgen.passes.sharing import MAX_INTERVAL
+from hwgen.passes.sharing.hierarchy import is_closed
 
 _CORE = "core"
 
@@ -45,6 +53,7 @@ class Streamed:
     design: Design
     last: bool | tuple[str, ...] = False
     static: tuple[str, ...] = ()
+    interval: int | Literal["auto"] = 1
     keep: bool = False
     user: Type | None = None
     id: Type | None = None
@@ -52,6 +61,19 @@ class Streamed:
 
     s_axis = Input(lambda p: p._stream(True))
     m_axis = Output(lambda p: p._stream(False))
+
+    def __post_init__(self) -> None:
+        given = self.interval
+        if isinstance(given, Integral) and not isinstance(given, bool):
+            object.__setattr__(self, "interval", int(given))
+            if 1 <= int(given) <= MAX_INTERVAL:
+                return
+        if not (isinstance(given, str) and given == "auto"):
+            raise DesignError(
+                f"the interval must be a whole number of cycles from 1 to {MAX_INTERVAL:,}, "
+                f'or "auto", not {given!r}',
+                hint="interval=4 takes a transfer every 4 cycles",
+            )
 
     @property
     def _module_name(self) -> str:
@@ -82,14 +104,19 @@ class Streamed:
         data = next(iter(fields.values())) if len(fields) == 1 else Struct(**fields)
         return Stream(data, bool(self.last), self.keep, self.user, self.id, self.dest)
 
+    def paced(self, core: Netlist) -> int:
+        """The cycles from one transfer to the next. A reference keeps to a given interval too."""
+        return core.interval if self.interval == "auto" else self.interval
+
     @reference
     def around(self, core: Netlist) -> None:
         """The compiler supplies the core, since the wrapper depends on its latency."""
         inputs, outputs = self._fields(True), self._fields(False)
-        depth = core.latency + 3  # the queue takes up to two cycles, and its room one to return
+        interval = self.paced(core)
+        # The queue takes up to two cycles, and its room one to return.
+        depth = -(-(core.latency + 3) // interval)
         taken = (self.s_axis.valid & self.s_axis.ready).named("taken")
         _, room = tally(depth, taken, self.m_axis.valid & self.m_axis.ready)
-        self.s_axis.ready.drive(room)
 
         data, types = self.s_axis.data, {port.name: port.type for port in ports_of(self.design)}
         values = {name: data if len(inputs) == 1 else data[name] for name in inputs}
@@ -99,14 +126,22 @@ class Streamed:
         results = instance(prebuilt(core, types), _CORE, **values)
 
         arriving = Wire(self.m_axis.type)
-        arriving.valid.drive(delay(taken, core.latency))
+        turn: Signal | None
+        if core.interval > 1:
+            turn, done = (results[port.name] for port in core.outputs[-2:])
+        else:
+            turn = counting(interval, Bit.const(1)) == interval - 1 if interval > 1 else None
+            done = delay(taken, core.latency)
+        self.s_axis.ready.drive(room if turn is None else room & turn)
+        arriving.valid.drive(done)
         for name in outputs:
             (arriving.data if len(outputs) == 1 else arriving.data[name]).drive(results[name])
+        turns = -(-core.latency // interval)
         for name, _ in self._stream(False).payload.fields[1:]:
             if name == "last" and (computed := self._lasts(False)):
                 arriving.last.drive(results[computed[0]])
             else:
-                arriving[name].drive(delay(self.s_axis[name], core.latency))
+                arriving[name].drive(delay(self.s_axis[name], turns, enable=turn))
         queue = Fifo(type=arriving.type, depth=depth)
         self.m_axis.drive(instance(queue, "queue", s_axis=arriving).m_axis)
 
@@ -123,21 +158,24 @@ def wrapper_source(
     # The wrapper delays its valid bit to match the core, and nothing else is to be delayed.
     nodes[children[0].node] = placed._replace(attr=replace(placed.attr, balanced=False))
     netlist = replace(source.netlist, nodes=tuple(nodes), doc=core.doc, where=core.where)
+    netlist = replace(netlist, interval=design.paced(core))
     return Source(netlist, tuple(children)), body
 
 
-def refuse_streamed_pipelines(core: Netlist) -> None:
-    """Between transfers its valid bits would wait, as state does, and its data would not."""
-    for node in (node for parent in core.modules() for node in parent.instances):
-        inner = node.attr.netlist
-        if any(not part.attr.balanced and part.attr.netlist.latency for part in inner.instances):
-            raise DesignError(
-                f"{core.name} cannot be streamed: the pipeline of the {inner.name} inside "
-                "it never stalls, so it cannot wait for a transfer",
-                hint=f"place the inner design without streamed, or give {core.name} "
-                "Stream ports of its own",
-                where=node.where,
-            )
+def without_latency(core: Netlist) -> Netlist:
+    """The core of a streamed design inside another, whose cycles are then the outer one's rows."""
+    if not core.latency:
+        return core
+    flat = without_stages(merge(core, lambda module: None if is_closed(module) else module))
+    blocks = (core, *(node.attr.netlist for node in flat.instances))
+    if late := next((block for block in blocks if is_closed(block) and block.latency), None):
+        raise DesignError(
+            f"{late.name} has a latency of its own, so it cannot be in a streamed design that is "
+            "inside another: its pipeline cannot wait for the outer one's transfers",
+            hint="place the inner design without streamed, or give the outer one Stream ports",
+            where=late.where,
+        )
+    return replace(flat, latency=0)
 
 
 def streamed(
@@ -145,6 +183,7 @@ def streamed(
     *,
     last: bool | str | Iterable[str] = False,
     static: str | Iterable[str] = (),
+    interval: int | Literal["auto"] = 1,
     keep: bool = False,
     user: Type | None = None,
     id: Type | None = None,
@@ -161,6 +200,8 @@ def streamed(
             name a `Bit` input of the design that reads it, a `Bit` output that gives it, or both.
         static: The names of inputs that stay plain ports. A transfer uses the values that they
             have in the cycle when it is taken.
+        interval: It takes a transfer every so many cycles. Costly operators are then shared, and a
+            feedback loop may take that long. `"auto"` is the least that meets the clock.
         keep: Whether the streams have `keep`. It passes through, so they must be equally wide.
         user: The type of a `user` that passes through, if any.
         id: The type of an `id` that passes through, if any.
@@ -189,7 +230,8 @@ def streamed(
         )
     ends = _last_ports(design, last) if isinstance(last, Iterable) else bool(last)
     static = _static_ports(design, static, ends if isinstance(ends, tuple) else ())
-    made = Streamed(design=design, last=ends, static=static, keep=keep, user=user, id=id, dest=dest)
+    sidebands: dict[str, Any] = {"last": ends, "keep": keep, "user": user, "id": id, "dest": dest}
+    made = Streamed(design=design, static=static, interval=interval, **sidebands)
     source, sink = made._stream(True).data, made._stream(False).data
     if keep and source.width != sink.width:
         raise DesignError(

@@ -26,6 +26,7 @@ def parse():
     parser.add_argument("--seed", type=int, default=0, help="the number of the first design")
     parser.add_argument("--batch", type=int, default=200, help="designs in one build")
     parser.add_argument("--domains", action="store_true", help="designs with several clocks")
+    parser.add_argument("--sharing", action="store_true", help="designs with much to share")
     parser.add_argument("--legs", nargs="+", choices=LEGS, default=DEFAULT)
     parser.add_argument("--target", default="generic")
     parser.add_argument("--clock-mhz", help="a clock, or `random` for any target and clock")
@@ -46,7 +47,8 @@ def fuzz(options):
     for first in range(options.seed, end, options.batch):
         seeds = range(first, min(first + options.batch, end))
         batch = Batch(
-            [Case(generate(seed, options.domains)) for seed in seeds], **hardware(options, first)
+            [Case(generate(seed, options.domains, options.sharing)) for seed in seeds],
+            **hardware(options, first),
         )
         for name in options.legs:
             start, leg = cpu_seconds(), LEGS[name]

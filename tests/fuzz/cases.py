@@ -24,7 +24,7 @@ _FASTEST_MHZ = {"fpga.ecp5": 480, "fpga.xc7": 500, "fpga.ice40": 190, "asic": 49
 
 class Observed(NamedTuple):
     outputs: dict
-    """For each port, lists by lane and cycle."""
+    """For each port, lists by lane and cycle. A row that a stream dropped in a reset is None."""
     failures: dict | None
     """For each requirement's message, its first failing cycle and lane. None if unseen."""
 
@@ -70,7 +70,7 @@ class Case:
         for name, expected in self.expected.outputs.items():
             for lane, rows in enumerate(observed.outputs[name]):
                 for cycle, (want, got) in enumerate(zip(expected[lane % LANES], rows, strict=True)):
-                    if want != got:
+                    if want != got and got is not None:
                         return f"{name} is {got}, not {want}, in lane {lane}, cycle {cycle}"
         if observed.failures not in (None, self.expected.failures):
             return f"requirements failed at {observed.failures}, not {self.expected.failures}"

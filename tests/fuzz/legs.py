@@ -12,6 +12,7 @@ from hwgen.ir import wrap
 from hwgen.running import engines
 from hwgen.verilog import emit
 from tests.fuzz.clocks import LANES, ONE
+from tests.fuzz.intervals import Folded
 
 _VECTOR_LANES = 35  # more than a vector, and not a whole number of them
 _IN_A_KERNEL = 2  # the time to compile a kernel grows faster than its size
@@ -90,6 +91,10 @@ LEGS: dict[str, Leg] = {
     "cuda-hardware": Engine("cuda", hardware=True, most=_IN_A_KERNEL),
     "verilator": Engine("verilator", hardware=True),
     "icarus": Engine("icarus", hardware=True),
+    "interval": Folded("python"),
+    "interval-cpu": Folded("cpu"),
+    "interval-icarus": Folded("icarus"),
+    "interval-verilator": Folded("verilator"),
     "from-verilog": RoundTrip("verilog"),
     "from-circt": RoundTrip("circt"),
 }

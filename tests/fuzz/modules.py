@@ -11,13 +11,16 @@ from tests.fuzz.plain import Array, Bit, Integer, Struct, UInt
 from tests.fuzz.source import Source
 
 
-def generate(seed, domains=False):
+def generate(seed, domains=False, sharing=False):
     """The design with this number. Its own ports are integers.
 
-    With `domains` it is for a batch that has several, and so has no stages.
+    With `domains` it is for a batch that has several, and so has no stages. With `sharing` it has
+    sums of products, and operations and instances that repeat.
     """
     random = Random(seed)
     wide, name = random.choice((0, 0, 0.1, 0.1, 0.5)), f"Fuzz{seed}"
+    if sharing:
+        return _Repetitive(random, wide / 2, name, 0).source()
     if not domains:
         return _Module(random, wide, name, 0).source()
     bound = random.choices(list(SEVERAL.domains), k=random.choice((1, 2, 2, 2, 3, 3)))
@@ -60,6 +63,7 @@ class _Module(Expressions):
                 self.terms.append(Term(f"self.{inputs[-1][0]}", inputs[-1][1]))
         stateful = self.chance(0.7) or not self.may_stage
         actions = {a: weight for a, (weight, state) in _ACTIONS.items() if stateful or not state}
+        actions |= self.further_actions()
         actions[_Module.cross] = 7 * (len(self.sides) > 1)
         for _ in range(self.random.randint(2, 4 if self.level else 10) + 2 * len(self.domains)):
             self.enter(self.random.choice(list(self.sides)))
@@ -77,6 +81,13 @@ class _Module(Expressions):
             scalars += [(t.text, t.type) for t in made if isinstance(t.type, Integer)]
         parts = inputs, outputs, self.statements, self.children, scalars
         return Source(self.name, *map(tuple, parts), self.domains, self.homes)
+
+    def further_actions(self):
+        return {}
+
+    def copies(self):
+        """How many instances to place of one module."""
+        return 1 + self.chance(0.2)
 
     def act(self, action):
         """Puts what the action makes in the current domain, and sometimes under a `reset_when`."""
@@ -309,9 +320,9 @@ class _Module(Expressions):
         if len(self.sides) > 1 and not self.clearing and self.chance(0.6):
             bound = self.random.choices(list(self.sides), k=2)
         outer = [] if self.may_stage else [self.domains.get(domain, {}) for domain in bound]
-        child = _Module(self.random, self.wide, name, self.level + 1, outer)
+        child = self.__class__(self.random, self.wide, name, self.level + 1, outer)
         source, homes = child.source(), dict(zip(child.sides, bound))
-        for _ in range(1 + self.chance(0.2)):
+        for _ in range(self.copies()):
             inputs = [f"{inner}=self.{homes[inner]}" for inner in child.sides if len(bound) > 1]
             for port, type in source.inputs:
                 self.enter(homes[source.homes[port]])
@@ -325,6 +336,42 @@ class _Module(Expressions):
             for port, type in source.outputs[-1 - len(bound) :]:
                 self.enter(homes[source.homes[port]])
                 self.assign(Term(f"{name}.{port}", type))
+
+
+class _Repetitive(_Module):
+    def further_actions(self):
+        return {_Repetitive.sums: 7, _Repetitive.alike: 3, _Module.instance: 3, _Module.register: 3}
+
+    def copies(self):
+        return self.random.randint(1, 4)
+
+    def sums(self):
+        """Rows of products with the same values, perhaps sharing partial sums."""
+        random = self.random
+        columns = [self.signal() for _ in range(random.randint(1, 7))]
+        variable, bits = random.choice((0, 0, 0.3, 1)), random.choice((1, 3, 9))
+        for _ in range(random.randint(1, 5)):
+            text = str(random.choice((0, random.randint(-99, 99))))
+            for column in columns:
+                factor = (
+                    self.signal()
+                    if self.chance(variable)
+                    else random.randint(-1 << bits, 1 << bits)
+                )
+                term = f"({column}) * ({factor})" + random.choice(("", "", "", " * 4", " * 3"))
+                text = f"({text} {random.choice('++-')} {term})"
+                text += f".wrap({self.integer_type()})" * self.chance(0.05)
+            type = Integer(random.choice((5, 12, 24, 40)), self.chance(0.7))
+            row = self.assign(Term(f"{text}.wrap({type})", type))
+            columns += [row] * self.chance(0.15)
+
+    def alike(self):
+        """The same costly operation on several values."""
+        form = self.random.choice(("{} // {}", "{} % {}", "{} >> {}", "{} << {}", "{} + 77 + {}"))
+        for _ in range(self.random.randint(2, 5)):
+            type = Integer(self.random.randint(8, 32), self.chance(0.5))
+            text = form.format(self.resized(self.signal(), type), self.unsigned(5))
+            self.assign(Term(f"({text}).wrap({type})", type))
 
 
 def _block(head, body):

@@ -27,7 +27,7 @@ def check(name, cases):
         pytest.fail(report(name, LEGS[name], find, cases), pytrace=False)
 
 
-@pytest.mark.parametrize("name", LEGS)
+@pytest.mark.parametrize("name", [name for name in LEGS if not name.startswith("interval")])
 def test_random_designs_agree_with_python_ints(name, request):
     if name.startswith("cuda"):
         request.getfixturevalue("cuda_device")
@@ -59,6 +59,12 @@ def test_a_planted_bug_in_a_reset_is_found_and_printed_as_a_script(monkeypatch):
 @pytest.mark.parametrize("seed", range(0, 40, 5))
 def test_pipelining_to_a_random_clock_keeps_the_values(seed):
     check("cpu-hardware", Batch(batch(50).cases[seed : seed + 5], **random_clock(seed)))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_interval_keeps_the_transfers_under_stalls_and_resets(seed):
+    options = random_clock(seed) if seed % 2 else {}
+    check("interval", Batch([Case(generate(seed, sharing=True))], **options))
 
 
 def test_a_seed_always_gives_the_same_design():

@@ -202,14 +202,15 @@ class Hidden:
         self.y.drive(answers.data)
 
 
-@pytest.mark.parametrize("clock_mhz", [None, 50])
-def test_a_streamed_pipeline_inside_a_streamed_design_is_refused(clock_mhz):
-    design, items = streamed(Hidden(inner=History())), range(1, 20)
-    received = exchange(Model(design, engine="python"), items, 0.5, 0.5)
+@pytest.mark.slow
+@pytest.mark.parametrize("interval", [1, 3])
+@pytest.mark.parametrize(
+    "options", [{}, {"target": "fpga"}, {"target": "fpga.ecp5", "clock_mhz": 50}], ids=str
+)
+def test_a_streamed_design_inside_another_moves_on_with_the_outer_transfers(options, interval):
+    design, items = streamed(Hidden(inner=History()), interval=interval), range(1, 20)
+    received = exchange(Model(design, engine="python", **options), items, 0.5, 0.5)
     assert [data for _, data in received] == [0, *history(items)[:-1]]
-    with pytest.raises(DesignError, match="StreamedHistory inside it never stalls") as caught:
-        compile_design(design, "fpga", clock_mhz)
-    assert "instance(streamed(self.inner)" in caught.value.where.text
 
 
 @module

@@ -17,15 +17,17 @@ from hwgen.compiler.streaming import Streamed
 from hwgen.errors import HwgenError, InputError
 from hwgen.lang.modules import held, parameters_of, use
 
+_OF_THE_WRAPPER = frozenset({"last", "interval"})
+
 
 def with_parameters(found: Any, scope: Mapping[str, Any], texts: Mapping[str, str]) -> Any:
     """From a class or a design. Those of a streamed design reach the design inside."""
     if isinstance(found, type):
         return found(**_values(found, {}, scope, texts))
-    if isinstance(found, Streamed) and texts.keys() - {"last"}:
-        inner = {name: text for name, text in texts.items() if name != "last"}
+    if isinstance(found, Streamed) and texts.keys() - _OF_THE_WRAPPER:
+        inner = {name: text for name, text in texts.items() if name not in _OF_THE_WRAPPER}
         found = dataclasses.replace(found, design=with_parameters(found.design, scope, inner))
-        texts = {name: text for name, text in texts.items() if name == "last"}
+        texts = {name: text for name, text in texts.items() if name in _OF_THE_WRAPPER}
     if not texts:
         return found
     given = parameters_of(found)
