@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hwgen.ir import Netlist, Node, ops
 from hwgen.passes.balancing import balance
+from hwgen.passes.branches import shorten_branches
 from hwgen.passes.flattening import flatten
 from hwgen.passes.narrowing import narrow
 from hwgen.passes.ordering import order
@@ -28,7 +29,7 @@ __all__ = [
 def optimise(netlist: Netlist, *, trees: bool = False) -> Netlist:
     """The same outputs in every cycle, from less logic. Trees make hardware shallower."""
     netlist = prune(simplify(narrow(netlist)))
-    return make_trees(netlist) if trees else netlist
+    return shorten_branches(make_trees(netlist)) if trees else netlist
 
 
 def zeroed(

@@ -46,7 +46,7 @@ def make_trees(netlist: Netlist) -> Netlist:
     sequence: list[int] = []
     same: dict[int, int] = {}
     for index, node in enumerate(nodes):
-        time, first = _arrival(node, index, arrival), len(b.nodes)
+        time, first = arrival_of(node, index, arrival), len(b.nodes)
         if index in terms:
             heap = [(arrival[i], same.get(i, i), negative) for i, negative in terms[index]]
             if (sooner := _tree_arrival(heap)) < time:
@@ -94,7 +94,8 @@ def _keeps(b: Builder, node: Node, width: int) -> bool:
     )
 
 
-def _arrival(node: Node, index: int, arrival: Sequence[int]) -> int:
+def arrival_of(node: Node, index: int, arrival: Sequence[int]) -> int:
+    """When a value arrives, in levels of logic, given when each earlier node's does."""
     if not node.args:
         return -1 if node.op is ops.CONST else 0
     if node.op in LOOP_BREAKERS and max(node.args) >= index:

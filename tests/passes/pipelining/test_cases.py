@@ -4,8 +4,10 @@ import random
 
 import pytest
 
-from hwgen import DesignError, Model, Reg, UInt, Wire, case, elsewhen, switch, when
+from hwgen import Model, Reg, UInt, Wire, case, elsewhen, switch, when
 from hwgen.compiler import compile_design
+from hwgen.passes.pipelining import Clock
+from hwgen.passes.pipelining.paths import Analysis
 from tests.lang.bodies import design_of
 
 U8 = UInt(8)
@@ -34,10 +36,11 @@ def in_a_loop(drive):
     return design_of(body, [U8], [U8])
 
 
-def test_a_loop_meets_a_clock_that_a_priority_chain_misses():
-    assert compile_design(in_a_loop(by_switch), "fpga.ecp5", 90).latency <= 1
-    with pytest.raises(DesignError, match="a feedback loop"):
-        compile_design(in_a_loop(by_when), "fpga.ecp5", 90)
+@pytest.mark.parametrize("drive", [by_switch, by_when])
+def test_exclusive_branches_in_a_loop_are_not_timed_as_a_chain(drive):
+    netlist, clock = compile_design(in_a_loop(drive), "fpga.ecp5", 80), Clock("fpga.ecp5", 80)
+    assert netlist.latency <= 1
+    assert Analysis(netlist, clock.chip).longest().delay <= clock.period
 
 
 def test_a_slow_switch_is_split_into_a_tree():
@@ -53,4 +56,4 @@ def test_a_slow_switch_is_split_into_a_tree():
     model = Model(design(by_switch), target="fpga.ecp5", clock_mhz=300, engine="python")
     expected = [x ^ 0xA5 if x in KEYS else 77 for x in range(256)]
     assert model(x0=range(256), x1=0xA5).y0.tolist() == expected
-    assert 0 < 2 * model.latency < compile_design(design(by_when), "fpga.ecp5", 300).latency
+    assert 0 < model.latency == compile_design(design(by_when), "fpga.ecp5", 300).latency < 12
