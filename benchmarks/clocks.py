@@ -1,15 +1,25 @@
-"""Clock rates after place and route on an ECP5, beside Yosys's retiming; time to pipeline."""
+"""Clock rates after place and route on an ECP5, and the time that pipelining takes.
+
+python -m benchmarks.clocks            # twenty designs at three clocks: some minutes
+python -m benchmarks.clocks --route    # the same, and each settled by routing
+python -m benchmarks.clocks --retimed  # larger designs beside Yosys's retiming: about an hour
+"""
 
 from __future__ import annotations
 
+import argparse
 import math
+import statistics
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import product
 from random import Random
 
 import numpy as np
 
+from benchmarks.kernels_to_clock import DESIGNS
 from benchmarks.report import Table, figure, ratio
 from designs.poly import Poly
 from hwgen import FP32, Input, Output, SInt, UInt, module, mux, reference, use
@@ -19,9 +29,10 @@ from hwgen.lib import ConstMatMul, Fir
 from hwgen.lib.floats import FloatAdd, FloatFma, FloatMul
 from hwgen.lib.multiply import Multiply
 from hwgen.passes import balance, flatten
-from hwgen.synthesis import report
+from hwgen.synthesis import Report, report
+from hwgen.synthesis.jobs import prepare
 from hwgen.synthesis.measuring import measure
-from hwgen.synthesis.reports import prepare
+from hwgen.synthesis.routing import fewest_stages, finish, once, stages
 from hwgen.synthesis.yosys import resources
 from hwgen.targets import family_of
 from hwgen.verilog import emit
@@ -32,6 +43,35 @@ RETIMING = (
     "synth_ecp5 -top {{top}} {options} -run :map_ffs; dffunmap; abc -dff -D 1; "
     "synth_ecp5 {options} -run map_ffs:"
 )
+
+
+def accuracy(names: Iterable[str], route: bool) -> Iterator[Table]:
+    """How often a pipeline meets its clock, and by how much it overshoots."""
+    ways = {"By default": False}
+    ways |= {"With --route": True} if route else {}
+    columns = [f"{way}: {mhz} MHz" if route else f"{mhz} MHz" for way in ways for mhz in CLOCKS]
+    table = Table("MHz reached on an ECP5, and the cycles taken", ["Design", *columns])
+    found: dict[str, list[tuple[Report, int]]] = {way: [] for way in ways}
+    for name in names:
+        for way, mhz in product(ways, CLOCKS):
+            ready = partial(prepare, target=TARGET, clock_mhz=mhz, part=None, place=True)
+            design = DESIGNS[name]
+            made = finish(
+                fewest_stages(design, ready) if ways[way] else once(design, ready(design))
+            )
+            found[way].append((made.report, stages(made.job.netlist)[1]))
+        cells = (cell for way in ways for cell in found[way][-len(CLOCKS) :])
+        table.add(
+            name, *(f"{r.fmax_mhz:.0f}{'' if r.met else ' (missed)'}, in {n}" for r, n in cells)
+        )
+        print(*table.rows[-1], sep=" | ", file=sys.stderr, flush=True)
+    yield table
+    table = Table("In all", ["Pipelines", "Met", "Median overshoot", "Cycles"])
+    for way, results in found.items():
+        overshoot = statistics.median(r.fmax_mhz / r.clock_mhz - 1 for r, _ in results)
+        met = f"{sum(bool(r.met) for r, _ in results)} of {len(results)}"
+        table.add(way, met, f"{overshoot:.1%}", str(sum(cycles for _, cycles in results)))
+    yield table
 
 
 def designs() -> dict[str, Design]:
@@ -58,10 +98,11 @@ def retimed(design: Design, latency: int, options: str) -> tuple[float, int]:
     return found.mhz, resources(family_of(TARGET), found.cells)["flip_flops"]
 
 
-def rates() -> Table:
+def rates(names: Iterable[str]) -> Table:
     columns = ["Design", "MHz asked", "MHz", "Latency", "Flip-flops", "LUTs", "DSPs"]
     table = Table("ECP5 after place and route", [*columns, "Retimed: MHz", "Flip-flops"])
-    for name, design in designs().items():
+    for name in names:
+        design = designs()[name]
         reports = [report(design, target=TARGET, clock_mhz=clock) for clock in CLOCKS]
         # ABC moves no register across a carry chain. So the peer gets the better of two flows:
         # without them, and with them and the longest of our pipelines.
@@ -113,4 +154,11 @@ def tables() -> Iterator[Table]:
 
 
 if __name__ == "__main__":  # too long for `python -m benchmarks`, until the results are cached
-    print(rates())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="Only the designs whose names have one of these.")
+    parser.add_argument("--route", action="store_true")
+    parser.add_argument("--retimed", action="store_true")
+    options = parser.parse_args()
+    known = designs() if options.retimed else DESIGNS
+    chosen = [name for name in known if any(word in name for word in options.words or [""])]
+    print(*([rates(chosen)] if options.retimed else accuracy(chosen, options.route)), sep="\n\n")

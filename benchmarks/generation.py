@@ -16,8 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.report import Table, figure, ratio
-from hwgen import Input, Model, Output, UInt, externmodule, module, reference
-from hwgen.verilog.building import build
+from hwgen import Input, Model, Output, UInt, build, externmodule, module, reference
 
 U32 = UInt(32)
 Operate = Callable[[Any, Any, Any], Any]

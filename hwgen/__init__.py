@@ -1,6 +1,7 @@
 """Generate hardware accelerators and check them against a compiled reference."""
 
 from hwgen import lang
+from hwgen.building import build
 from hwgen.checking.check import check
 from hwgen.compiler.accelerating import accelerator
 from hwgen.compiler.streaming import streamed
@@ -16,7 +17,7 @@ from hwgen.errors import (
 from hwgen.importers import from_circt, from_pycde, from_verilog
 from hwgen.lang import *  # noqa: F403
 from hwgen.running.model import Model
-from hwgen.verilog.building import Build, build
+from hwgen.verilog.building import Build
 from hwgen.verilog.embedding import to_pycde
 
 __all__ = [

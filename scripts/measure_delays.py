@@ -1,18 +1,21 @@
 """Measures a family's delays on small probes, and writes its table into hwgen/targets/tables/.
 
 python scripts/measure_delays.py fpga.ecp5 fpga.ice40 fpga.xc7 asic
+
+This drops any fitted figures. Run scripts/fit_delays.py afterwards for a family that had them.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
+import math
 import re
 import tempfile
 from collections.abc import Callable
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hwgen.synthesis import nextpnr, yosys
 from hwgen.targets import FAMILIES, Family
@@ -194,7 +197,23 @@ def table(family: Family, source: str, periods: dict[str, int]) -> dict[str, obj
             delays[f"{block}_launch"] = max(periods[f"{block}_launch"] - periods["lut_1"], 0)
         delays["dsp_inside"] = periods.get("dsp_inside", 0)
     linear = ["add", "compare"] if family.lut_inputs else []
-    return {"format": 1, "source": source, "delays": delays, "curves": curves, "linear": linear}
+    found = {"format": 2, "source": source, "delays": delays, "curves": curves, "linear": linear}
+    return with_assumptions(family, found)
+
+
+def with_assumptions(family: Family, found: dict[str, Any]) -> dict[str, Any]:
+    """Adds the figures that no probe shows, and that only a fit to whole designs can improve."""
+    delays, lut = found["delays"], found["delays"]["lut"]
+    # A probe gives the slowest of many wires, and one path seldom meets several that slow.
+    saving = round(0.2 * lut) if family.placer else 0
+    delays |= {"gate": round(lut / math.log2(family.lut_inputs or 2)), "table": delays["mux"]}
+    delays |= {"count": next(iter(found["curves"]["add"].values())), "enable": 0, "overlap": 0}
+    delays |= dict.fromkeys(["into_block", "after_block", "between_blocks"], saving)
+    delays |= {"into_select": lut, "case": delays["mux"], "signed": delays["gate"]}
+    delays |= dict.fromkeys(["or_equal", "late_select", "merged_sum"], 0)
+    longer = round(0.8 * lut) if family.lut_inputs else 0
+    found["curves"]["crowding"] = {200: 0, 800: 0, 3200: 0, 20_000: longer}
+    return found | {"margin": 1.15 if family.placer else 1.25 if family.lut_inputs else 1}
 
 
 def main() -> None:

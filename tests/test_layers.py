@@ -12,6 +12,7 @@ import hwgen
 PACKAGE = Path(hwgen.__file__).parent
 ROWS = [
     {"cli"},
+    {"building"},
     {"testing", "runtime", "synthesis", "host"},
     {"checking"},
     {"running"},

@@ -12,10 +12,11 @@ from hwgen.checking.mutation import Grading, Mutant
 from hwgen.checking.proving import Prover
 from hwgen.checking.results import Checked, coverage_of, least
 from hwgen.checking.variants import variants
+from hwgen.compiler import compile_design
 from hwgen.errors import DesignError, InputError, here
 from hwgen.ir import Netlist
 from hwgen.lang import Design
-from hwgen.lang.modules import REFERENCE, declaration
+from hwgen.lang.modules import REFERENCE, declaration, routing, with_routing
 from hwgen.running.ports import at_least
 
 
@@ -168,7 +169,9 @@ def _refuse_nothing_judged(checker: Checker, compiled: list[tuple[str, Netlist]]
 def _subjects(checker: Checker) -> list[tuple[str, Netlist]]:
     """All that there is to check, each with its name."""
     design, reference = checker.design, checker.reference.netlist
-    compiled = [] if kernel_of(design) else list(variants(design))
+    compiled = [] if kernel_of(design) else list(variants(with_routing(design, None)))
+    if routing(design) and not kernel_of(design):
+        compiled.append(("routed", compile_design(design)))
     if not any(port.checked for port in reference.outputs) and not any(
         map(_has_claims, dict(compiled).values())
     ):

@@ -24,7 +24,7 @@ from hwgen.errors import HwgenError, InputError, Mismatch, here
 from hwgen.ir import Kind, Netlist, Node, ops
 from hwgen.lang import Design
 from hwgen.lang.elaborate import interface
-from hwgen.lang.modules import REFERENCE, choices, use_within
+from hwgen.lang.modules import REFERENCE, choices, routing, use_within, with_routing
 from hwgen.lang.ports import declared_ports
 from hwgen.passes.clocking import late_crossings
 from hwgen.running import engines
@@ -56,7 +56,11 @@ def crosses(netlist: Netlist) -> bool:
 
 def kernel_of(design: Design) -> Design | None:
     """The design inside an accelerator, with the implementations that were chosen for it."""
-    return use_within(design.design, choices(design)) if isinstance(design, Accelerator) else None
+    if not isinstance(design, Accelerator):
+        return None
+    if settled := routing(design):
+        settled = settled._replace(clock_mhz=getattr(design, "mhz", None) or settled.clock_mhz)
+    return with_routing(use_within(design.design, choices(design)), settled)
 
 
 def unchecked_outputs(design: Design) -> tuple[str, ...]:

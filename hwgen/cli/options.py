@@ -61,6 +61,16 @@ Part = Annotated[
     typer.Option(metavar="P", help=f"The part to place on. {_PARTS}"),
 ]
 Place = Annotated[bool, typer.Option(help="Place and route. --no-place estimates the clock rate.")]
+Route = Annotated[
+    bool,
+    typer.Option("--route", help="Place and route to find the fewest stages that meet the clock."),
+]
+Interval = Annotated[
+    str | None,
+    typer.Option(
+        metavar="N", help="Take a transfer every N cycles, or with auto, as the clock needs."
+    ),
+]
 PlacementSeed = Annotated[int | None, typer.Option(metavar="S", help="The seed of the placement.")]
 WideLuts = Annotated[
     bool | None,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from hwgen.targets import family_of
 
 if TYPE_CHECKING:
-    from hwgen.synthesis.reports import DomainRate, Report
+    from hwgen.synthesis.results import DomainRate, Report
     from hwgen.synthesis.tracing import Step
 
 
@@ -19,6 +19,7 @@ def as_text(found: Report, surroundings: str) -> str:
     if has_several:
         rates = [(domain.name, domain) for domain in found.domains]
     lines = [f"{found.top} on {found.target}, with a latency of {found.latency}"]
+    lines[0] += f" and an interval of {found.interval}" * (found.interval > 1)
     lines += [f"  {name:<12}{count:>9,}" for name, count in found.counts.items()]
     for name, rate in rates:
         if rate.fmax_mhz is not None:
@@ -33,18 +34,21 @@ def as_text(found: Report, surroundings: str) -> str:
             of = f" of {name}" * has_several
             lines.append(f"Critical path{of}{', by estimate' * rate.path_estimated}:")
             lines += _path(rate.critical_path)
+            lines += [f"It is in a feedback loop, whose registers are: {rate.loop}."] * bool(
+                rate.loop
+            )
         elif not found.untimed:
             subject = f"The domain {name}" if name else "It"
             lines.append(f"{subject} has no clock rate, as no path runs between two registers.")
+    lines += [f"Note: the seed of the placement is {found.seed}."] * (found.seed is not None)
     lines += [f"Note: {note}." for note in found.notes]
     for name, rate in rates:
         if rate.clock_mhz:
             goal = f"{rate.clock_mhz:g} MHz" + f" in {name}" * has_several
-            missed = rate.fmax_mhz is not None and rate.fmax_mhz < rate.clock_mhz
-            if found.untimed and not missed:
+            if found.untimed and not rate.missed:
                 lines.append(f"Not known to meet {goal}, as some logic was not timed.")
             else:
-                verdict = "Misses" if missed else "Meets"
+                verdict = "Misses" if rate.missed else "Meets"
                 lines.append(f"{verdict} {goal}{', by estimate' * rate.estimated}.")
     for crossing in found.crossings:
         if crossing.missed:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from hwgen import foreign, passes
 from hwgen.compiler.choosing import Chooser, Rates
@@ -12,11 +13,12 @@ from hwgen.compiler.handshakes import refuse_delayed_clocks, refuse_delayed_hand
 from hwgen.compiler.implementations import check_choices, check_target
 from hwgen.compiler.plans import Plan
 from hwgen.compiler.scheduling import Scheduler
+from hwgen.errors import DesignError, InputError, here
 from hwgen.ir import Domain, Netlist, ops
 from hwgen.ir.collector import paused_collector
 from hwgen.lang import Design
 from hwgen.lang.domains import domains_of
-from hwgen.lang.modules import choices, declaration, released
+from hwgen.lang.modules import choices, declaration, released, routing
 from hwgen.passes.domains import refuse_glitches
 from hwgen.passes.pipelining import Clock, refuse_slow_paths
 from hwgen.passes.pipelining.clock import chip_of, rate
@@ -24,6 +26,8 @@ from hwgen.passes.pipelining.lines import shorten_lines
 from hwgen.passes.pipelining.timing import UNKNOWN
 from hwgen.passes.resets import at_the_pins, with_domain_kinds
 from hwgen.targets import family_of
+
+T = TypeVar("T", str, str | None)
 
 
 def compile_design(
@@ -50,11 +54,28 @@ def compile_reference(design: Design, *, points: bool = False) -> Netlist:
         return _finished(plan, _checked(plan, scheduler.top(plan)))
 
 
+def as_routed(design: Design, target: T, clock_mhz: float | None) -> tuple[T, float | None]:
+    """The target and the clock to compile for. A routed design has its own, and takes no others."""
+    declaration(design)
+    if not (held := routing(design)):
+        return target, clock_mhz
+    clock_mhz = held.clock_mhz if clock_mhz is None else clock_mhz
+    rates = set(_rates(design, held.target, clock_mhz)) - {None}
+    if target not in (None, "generic", held.target) or not rates <= dict(held.stretches).keys():
+        at = ", ".join(f"{mhz:g}" for mhz, _ in held.stretches)
+        raise InputError(
+            f"this design's pipeline was routed for {held.target} at {at} MHz",
+            hint="leave out the target and the clock, or start from the design before `routed`",
+            where=here(),
+        )
+    return held.target, clock_mhz
+
+
 class Compilation:
     """A design's hardware, and how it was chosen.
 
-    With `insist`, a path that misses the clock and can take no stage is an error. `picks` has an
-    implementation for some designs, which each takes wherever it can. `points` adds a cover
+    With `insist`, a path that can take no stage and cannot meet the clock is an error. `picks` has
+    an implementation for some designs, which each takes wherever it can. `points` adds a cover
     property for each branch.
     """
 
@@ -68,9 +89,10 @@ class Compilation:
         points: bool = False,
         picks: Mapping[Design, str] | None = None,
     ) -> None:
-        declaration(top)
-        scheduler = Scheduler(partial(Clock, target))
-        rates = _rates(top, target, clock_mhz)
+        target, clock_mhz = as_routed(top, target, clock_mhz)
+        stretches = dict(held.stretches) if (held := routing(top)) else {}
+        scheduler = Scheduler(lambda mhz: Clock(target, mhz, stretches.get(mhz, 1)))
+        self.rates = rates = _rates(top, target, clock_mhz)
         pipeliners = {n: scheduler.pipeliner(mhz) for n, mhz in enumerate(rates) if mhz}
         chooser = Chooser(
             scheduler,
@@ -90,8 +112,7 @@ class Compilation:
                 check_target(target, [name for body in bodies for name in body.targets])
             check_choices(choices(top), self.met)
             refuse_delayed_handshakes(netlist, declaration(top).latency is not None)
-            for domain, pipeliner in pipeliners.items() if insist else ():
-                refuse_slow_paths(pipeliner.clock, netlist, domain)
+            _refuse_routed_parts(top, self.met)
             self.staged = _finished(plan, netlist, rates)
             """The hardware before long delays become RAM, which hides the registers in them."""
             self.hardware = self.staged
@@ -99,6 +120,11 @@ class Compilation:
                 budget = min((p.clock.budget for p in pipeliners.values()), default=UNKNOWN)
                 if (shorter := shorten_lines(netlist, chip_of(target), budget)) is not netlist:
                     self.hardware = _finished(plan, shorter, rates)
+            # Where routing has shown the rates, an estimate of them has nothing to add.
+            clocks = {n: p.clock for n, p in pipeliners.items() if insist and not held}
+            found = (refuse_slow_paths(clock, self.hardware, n) for n, clock in clocks.items())
+            self.doubts = [doubt for doubt in found if doubt]
+            """With `insist`, the clocks that it misses by estimate and yet may meet, in words."""
         self.top = top
         self.designs = scheduler.designs
         """The design that each netlist came from."""
@@ -117,6 +143,17 @@ def _rates(top: Design, target: str | None, clock_mhz: float | None) -> Rates:
         return tuple(declared)
     alike = [True, *(domain.mhz and domain.clock == first.clock for domain in others)]
     return tuple(rate(clock_mhz) if same else mhz for same, mhz in zip(alike, declared))
+
+
+def _refuse_routed_parts(top: Design, met: list[Design]) -> None:
+    for design in met:
+        if routing(design) not in (None, routing(top)):
+            raise DesignError(
+                f"{type(design).__name__} was routed alone, and cannot keep that pipeline inside "
+                f"{type(top).__name__}",
+                hint="place the plain design, and route the whole",
+                where=declaration(top).where,
+            )
 
 
 def _finished(plan: Plan, netlist: Netlist, rates: Rates = ()) -> Netlist:

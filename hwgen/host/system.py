@@ -27,7 +27,7 @@ from hwgen.lang import (
 )
 from hwgen.lang.domains import domains_of
 from hwgen.lang.elaborate import interface
-from hwgen.lang.modules import choices, use_within
+from hwgen.lang.modules import choices, routing, use_within, with_routing
 from hwgen.lang.ports import Port, declared_ports
 from hwgen.lib.axi.buses import Axi, AxiLite, moves
 
@@ -126,4 +126,5 @@ def system(design: Design, size: int) -> Design:
     members["definition"] = reference(definition)
     members["_is_never_built"] = True  # so its memory and its manager need not meet a clock
     made: Design = module(type(f"{interface(design).name}Host", (), members))()
+    made = with_routing(made, routing(design))
     return use_within(made, choices(design)) if choices(design) else made

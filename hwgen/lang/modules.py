@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from hwgen.errors import DesignError, Location, here, suggest
 from hwgen.ir import Netlist
@@ -42,6 +42,18 @@ class ExternDeclaration:
     pins: Mapping[str, str | None]
     parameters: Callable[[Any], Mapping[str, Any]] | None
     tied: Callable[[Any], Mapping[str, Any]] | Mapping[str, Any]
+
+
+class Routing(NamedTuple):
+    """A pipeline that was settled by placing and routing, and how it was placed."""
+
+    target: str
+    clock_mhz: float | None
+    stretches: tuple[tuple[float, float], ...]
+    """Each clock rate, and how many times the usual time for logic its stages get."""
+    part: str | None = None
+    seed: int | None = None
+    wide_luts: bool = True
 
 
 @dataclass
@@ -126,9 +138,14 @@ def use_within(design: D, by_module: Mapping[str, str]) -> D:
     return _marked(design, _choices={**choices(design), **by_module})
 
 
+def with_routing(design: D, settled: Routing | None) -> D:
+    """The same design, held to a pipeline that was placed and routed, or with None, to none."""
+    return design if settled == routing(design) else _marked(design, _routing=settled)
+
+
 def released(design: D) -> D:
     """The same design, with no choices made."""
-    return _marked(design, _held=None, _choices={})
+    return _marked(design, _held=None, _choices={}, _routing=None)
 
 
 def _marked(design: D, **marks: Any) -> D:
@@ -139,6 +156,10 @@ def _marked(design: D, **marks: Any) -> D:
 
 def held(design: Design) -> str | None:
     return vars(design).get("_held")
+
+
+def routing(design: Design) -> Routing | None:
+    return vars(design).get("_routing")
 
 
 def choices(design: Design) -> Mapping[str, str]:

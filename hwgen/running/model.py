@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Any, Literal
 
 from hwgen.compiler import compile_design, compile_reference, flat_model
+from hwgen.compiler.compilation import as_routed
 from hwgen.engines.program import Program
 from hwgen.errors import InputError, here, suggest
 from hwgen.ir import Netlist
@@ -30,6 +31,7 @@ def netlist_of(
     hardware: bool = False,
 ) -> Netlist:
     """What a model runs: the references as they were written, unless anything asks for hardware."""
+    target, clock_mhz = as_routed(design, target, clock_mhz)
     if hardware or target is not None or clock_mhz is not None or held(design) or choices(design):
         # An engine shifts a short delay faster than it indexes a RAM.
         as_built = hardware or clock_mhz is not None
@@ -86,6 +88,7 @@ class Model:
         _check_option("wide", wide, ("ints", "words"))
         self._threads = None if threads is None else at_least(1, threads, "threads")
         paths = _paths(probes)
+        target, clock_mhz = as_routed(design, target, clock_mhz)
         self._options: dict[str, Any] = {
             "target": target, "engine": engine, "clock_mhz": clock_mhz, "raw": raw,
             "threads": threads, "probes": paths, "on_failure": on_failure, "wide": wide,

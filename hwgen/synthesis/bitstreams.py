@@ -9,9 +9,11 @@ from pathlib import Path
 
 from hwgen.errors import InputError, ToolError, here, suggest
 from hwgen.lang import Design
+from hwgen.synthesis.jobs import Job, prepare
 from hwgen.synthesis.nextpnr import Placement, checked_seed
 from hwgen.synthesis.pins import Pins
-from hwgen.synthesis.reports import Job, Report, prepare
+from hwgen.synthesis.results import Report
+from hwgen.synthesis.routing import fewest_stages, finish, once
 from hwgen.targets import FAMILIES, Placer, family_of
 from hwgen.tools.files import Record, publish
 from hwgen.verilog.building import default_directory
@@ -49,6 +51,7 @@ def bitstream(
     device: str | None = None,
     package: str | None = None,
     speed: int | str | None = None,
+    route: bool = False,
     seed: int = 1,
     wide_luts: bool = True,
     allow_unused_pins: bool = False,
@@ -67,6 +70,8 @@ def bitstream(
         device: The size of chip, such as `"85k"` or `"hx1k"`. By default, `"25k"` or `"up5k"`.
         package: The chip's package, such as `"CABGA256"`. By default, the device's usual one.
         speed: An ECP5's speed grade: 6, 7 or 8. By default, the slowest that the device has.
+        route: Whether to settle the pipeline by placing and routing with these pins: the fewest
+            stages that meet the clocks, over three seeds.
         seed: The seed of the placement. Another may meet a clock that this one narrowly misses.
         wide_luts: Whether Yosys may join an ECP5's LUTs into wider ones, as in `report`.
         allow_unused_pins: Whether the file may name ports that the design does not have.
@@ -104,27 +109,29 @@ def bitstream(
         )
     if not isinstance(pins, str | os.PathLike):
         raise InputError(f"pins is the path of a file, not {pins!r}", where=here())
-    checked_seed(seed)
+    seed = 1 if seed is None else checked_seed(seed) or 0
     device, part, options = _part(placer, device, package, speed)
     board = Pins(Path(pins), family.constraints[0])
-    job = prepare(design, target, clock_mhz, None, place=True, wide_luts=wide_luts)
-    board.check(job.verilog.top, allow_unused_pins)
-    job = _with_rates(job, board)
 
-    timing = Constraints(job.verilog, family)
-    timing.rates = clock_rates(job.domains) if job.verilog.top.clocked else {}
-    text = f"{board.text}\n{timing.text(board.suffix)}"
-    fastest = max(domain.mhz or 1 for domain in job.domains)
-    placement = Placement(placer, part, fastest, options, (board.suffix, text), checked_seed(seed))
-    job = job._replace(placement=placement)
-    if device in placer.packer.without_dsps:
-        job = job._replace(commands=job.commands.replace(" -dsp", ""))
+    def ready(design: Design) -> Job:
+        job = prepare(design, target, clock_mhz, None, place=True, wide_luts=wide_luts)
+        board.check(job.verilog.top, allow_unused_pins)
+        job = _with_rates(job, board)
+        timing = Constraints(job.verilog, family)
+        timing.rates = clock_rates(job.domains) if job.verilog.top.clocked else {}
+        file = board.suffix, f"{board.text}\n{timing.text(board.suffix)}"
+        fastest = max(domain.mhz or 1 for domain in job.domains)
+        job = job._replace(placement=Placement(placer, part, fastest, options, file, int(seed)))
+        if device in placer.packer.without_dsps:
+            job = job._replace(commands=job.commands.replace(" -dsp", ""))
+        return job
+
     try:
-        found = job.measure()
+        search = fewest_stages(design, ready) if route else once(design, ready(design))
+        *_, found, report = finish(search)
     except ToolError as error:
         raise _explained(error, board, part) from None
 
-    report = job.report(found)
     folder = Path(out if out is not None else default_directory(report.top, f"{target}.bitstream"))
     file = None if report.met is False else folder.absolute() / (report.top + placer.packer.suffix)
     facts = {**report.as_json(), "file": file and file.name}

@@ -30,6 +30,8 @@ class Slowest(NamedTuple):
     steps: tuple[Step, ...] = ()
     is_traced: bool = False
     """Whether the steps are those of nextpnr's path."""
+    loop: str = ""
+    """The registers of the feedback loop that the steps run along, if they do."""
 
 
 def chip_for(netlist: Netlist, target: str) -> Chip:
@@ -79,12 +81,12 @@ class Timing:
         ]
         path = max(paths, key=lambda path: path.period, default=None)
         period, by_table = path and path.period, self.tracer.trace(source, sink)
-        steps = by_table.steps if by_table else ()
+        steps, loop = (by_table.steps, by_table.loop) if by_table else ((), "")
         if self.placement:
             method = f"placed and routed by nextpnr on the {self.placement.part}"
             found = Slowest(period, method, False)
             if path and (traced := self.tracer.trace(source, sink, path.starts, path.passes)):
-                found = found._replace(steps=traced.steps, is_traced=traced.found)
+                found = found._replace(steps=traced.steps, is_traced=traced.found, loop=traced.loop)
         elif self.uses_table:
             found = Slowest(None, _BY_TABLE, True)
         else:
@@ -92,7 +94,7 @@ class Timing:
                 f"from {path.levels if path else 0} gate levels, and {REGISTER_LEVELS} for a "
                 f"register, at a nominal {GATE_LEVEL} ps each"
             )
-            found = Slowest(period, method, True, steps)
+            found = Slowest(period, method, True, steps, loop=loop)
         estimates: list[tuple[float, str]] = []
         if by_table and self.uses_table:
             estimates.append((by_table.period, _BY_TABLE))
@@ -100,7 +102,7 @@ class Timing:
             estimates.append((self._dsp_period(), "for the inside of a DSP block"))
         for period, method in estimates:
             if period > (found.period or 0):
-                found = Slowest(period, method, True, steps)
+                found = Slowest(period, method, True, steps, loop=loop * (method == _BY_TABLE))
         return found
 
     def _dsp_period(self) -> float:

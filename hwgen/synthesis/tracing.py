@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from hwgen.errors import Location
 from hwgen.ir import ops
+from hwgen.passes import optimise
 from hwgen.passes.pipelining.paths import Analysis
+from hwgen.passes.pipelining.refusing import loop_registers
 from hwgen.passes.pipelining.timing import Chip
 from hwgen.verilog import Verilog
 from hwgen.verilog.crossings import capturing_domains, flattened, reaching_domains
@@ -30,6 +32,8 @@ class Trace(NamedTuple):
     """The shortest that the slowest path allows, by the table of delays."""
     found: bool
     """Whether the steps are those of the path that was named."""
+    loop: str
+    """The registers of the feedback loop that the steps run along, if they do."""
 
 
 class Tracer:
@@ -37,7 +41,9 @@ class Tracer:
 
     def __init__(self, verilog: Verilog, chip: Chip) -> None:
         self.chip, top = chip, verilog.top
-        self.flat = flat = flattened(verilog, chip.blocks)
+        flat = flattened(verilog, chip.blocks)
+        # The pipeliner and synthesis both optimise across modules.
+        self.flat = flat = optimise(flat) if len(flat.merged) > len(top.netlist.merged) else flat
         self.domains = domains_in(top.netlist)
         self.analysis = Analysis(flat, chip)
         self.reaching = reaching_domains(flat) if len(self.domains) > 1 else []
@@ -76,7 +82,8 @@ class Tracer:
             has_half_a_cycle = source == sink and sources != sinks
             period = (max(slowest.delay, 0) + self.chip.delays.register) * (1 + has_half_a_cycle)
             found = not (first | rest).isdisjoint(path.nodes)
-            traces.append(Trace(self._steps(path.nodes), period, found))
+            loop = loop_registers(self.flat.nodes, path.nodes)
+            traces.append(Trace(self._steps(path.nodes), period, found, loop))
         best = max(traces, key=lambda trace: (trace.found, trace.period), default=None)
         return best and best._replace(period=max(trace.period for trace in traces))
 

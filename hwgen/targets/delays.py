@@ -1,10 +1,15 @@
-"""A family's delays in picoseconds, from the tables that scripts/measure_delays.py writes."""
+"""A family's delays in picoseconds, from its table.
+
+scripts/measure_delays.py writes each table from small probes. scripts/fit_delays.py then adds the
+figures that best predict whole designs, and those are used where there are any.
+"""
 
 from __future__ import annotations
 
 import json
 import math
 from bisect import bisect_left
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -41,12 +46,43 @@ class Delays:
     """Each delay includes the wires to the inputs. It is zero for a block that a family lacks."""
 
     source: str
+    margin: float
+    """How many times longer than the table says a pipeline's slowest stage is allowed to be."""
     register: int
     """What a cycle spends on a path with no logic."""
     lut: int
     """One level of logic."""
+    gate: int
+    """Each level in a run of two-input gates."""
     mux: int
     """Each level in a run of two-way multiplexers."""
+    table: int
+    """Each bit of a table's address, beyond those of one LUT."""
+    count: int
+    """Each level in a tree that counts bits."""
+    case: int
+    """Each level of the tree that picks among a switch's values."""
+    signed: int
+    or_equal: int
+    """What a comparison takes more, if it has signs, and if it is also true for equal values."""
+    late_select: int
+    """What a wide multiplexer takes more, if its select comes from a carry chain."""
+    merged_sum: int
+    """What an adder saves besides, if it is the only user of the one before it."""
+    enable: int
+    """Into a register's enable or reset."""
+    into_select: int
+    """The most that logic saves by being just before a wide multiplexer's select."""
+    into_block: int
+    """What a carry chain or a multiplier saves when it follows logic, and not a register."""
+    after_block: int
+    """What logic saves when it follows one."""
+    between_blocks: int
+    """What one saves when it follows another."""
+    overlap: int
+    """In thousandths, how much of a carry's rippling is hidden by that of an adder before it."""
+    crowding: Curve
+    """The extra delay of each wire, in a design whose operations give that many bits."""
     fanout: Curve
     """The extra delay of a bit that drives that many loads."""
     add: Curve
@@ -64,9 +100,13 @@ class Delays:
 
 @cache
 def delays_of(family: str) -> Delays:
-    table = json.loads((TABLES / f"{family}.json").read_text("utf-8"))
+    return from_table(json.loads((TABLES / f"{family}.json").read_text("utf-8")))
+
+
+def from_table(table: Mapping[str, Any]) -> Delays:
+    figures = table.get("fitted", table)
     curves: dict[str, Any] = {
         name: Curve(tuple(map(int, points)), tuple(points.values()), name in table["linear"])
-        for name, points in table["curves"].items()
+        for name, points in figures["curves"].items()
     }
-    return Delays(source=table["source"], **table["delays"], **curves)
+    return Delays(source=figures["source"], margin=figures["margin"], **figures["delays"], **curves)

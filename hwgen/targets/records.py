@@ -89,15 +89,10 @@ class Family:
     """The rate that a crossing's constraint assumes for a clock that has none."""
     power_up_values: bool = True
     """Whether registers and memories can be given a value at power-up."""
-    margin: float = 1
-    """How many times longer than the table says a path may be, once placed in a whole design."""
-    averaging: float = 0
-    """The table holds the slowest of many wires, and one path seldom meets several that slow.
-    So each step after a path's first is quicker by this share of a LUT's delay."""
-    crowding: float = 0
-    """Each step is slower by this share of a LUT's delay, each time the design doubles in size."""
     lut_inputs: int = 0
     """Zero for a family of plain gates, which has no carry chains and no RAM."""
+    shortest_carry_chain: int = 3
+    """In bits. Synthesis builds a narrower adder from plain logic."""
     dsp: Dsp | None = None
     block_ram_bits: int = 0
     """The size of memory from which synthesis prefers block RAM."""

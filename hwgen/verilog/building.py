@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hwgen.compiler import compile_design
+from hwgen.compiler.compilation import Compilation
 from hwgen.drivers import driver_files
 from hwgen.ir.collector import paused_collector
 from hwgen.lang import Design
+from hwgen.lang.modules import routing
 from hwgen.lang.register_maps import register_maps
 from hwgen.targets import family_of
 from hwgen.tools.files import Record, holds, publish
@@ -19,7 +20,7 @@ from hwgen.verilog.calls import refuse_calls
 from hwgen.verilog.constraints import Constraints
 from hwgen.verilog.emission import MARK, Verilog, emit
 from hwgen.verilog.manifest import describe
-from hwgen.verilog.packaging import package_files, packages_named
+from hwgen.verilog.packaging import package_files
 
 MANIFEST = "manifest.json"
 _FORMAT = 1
@@ -36,6 +37,7 @@ class Build:
         files: The Verilog files for synthesis, in the order in which to compile them.
         latency: The clock cycles from a row of inputs to its outputs.
         manifest: The contents of `manifest.json`: the ports, instances and files.
+        doubts: In words, each reason why it may miss a clock. `report` settles them.
 
     Example:
         >>> import tempfile
@@ -53,49 +55,21 @@ class Build:
     files: list[Path]
     latency: int
     manifest: dict[str, Any] = field(repr=False)
+    doubts: tuple[str, ...] = ()
 
 
-def build(
+def write_build(
     design: Design,
-    *,
-    target: str = "generic",
-    out: str | os.PathLike[str] | None = None,
-    clock_mhz: float | None = None,
-    rewrite: Callable[[Any], object] | None = None,
-    package: str | Iterable[str] = (),
+    target: str,
+    out: str | os.PathLike[str] | None,
+    clock_mhz: float | None,
+    rewrite: Callable[[Any], object] | None,
+    packages: list[str],
+    doubts: Iterable[str],
 ) -> Build:
-    """Writes a design's SystemVerilog, CIRCT IR, file list, timing constraints and manifest.
-
-    The new build replaces the last one in the folder whole, or not at all. Files that you added
-    stay. If it would overwrite a file that you wrote or edited, it changes nothing.
-
-    Args:
-        design: An instance of a `@module` class.
-        target: Chooses each module's implementation, such as `"fpga.ecp5"` or `"asic"`.
-        out: The folder to write into. The default is `build/<Top>/<target>`.
-        clock_mhz: A clock rate to pipeline for. With several domains, it is the first one's.
-        rewrite: A function that may edit the CIRCT module before it becomes Verilog.
-        package: `"fusesoc"` for a core file, `"vivado"` for a wrapper with Vivado's interface
-            attributes and a script that packages it, or a list of both.
-
-    Returns:
-        The folder, the files and the latency.
-
-    Raises:
-        DesignError: The design is wrong, or cannot reach the clock rate.
-        InputError: One of your files is in the way, or the folder cannot be written.
-
-    Example:
-        >>> import tempfile
-        >>> from hwgen import UInt, build
-        >>> from hwgen.lib import Fifo
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     built = build(Fifo(type=UInt(8)), target="fpga", out=folder)
-        >>> built.files[-1].name
-        'Fifo.sv'
-    """
-    packages = packages_named(package, target)
-    netlist = compile_design(design, target, clock_mhz)
+    """What `hwgen.build` does once the pipeline is settled."""
+    compilation = Compilation(design, target, clock_mhz)
+    netlist = compilation.hardware
     refuse_calls(netlist)
     # JSON cannot store NumPy's numbers.
     clock_mhz = float(clock_mhz) if clock_mhz else next((d.mhz for d in netlist.domains), None)
@@ -103,7 +77,14 @@ def build(
         verilog = emit(netlist, rewrite)
     top = verilog.top.name
     directory = Path(out if out is not None else default_directory(top, target)).absolute()
-    facts = {"format": _FORMAT, "note": MARK, "target": target, "clock_mhz": clock_mhz}
+    facts: dict[str, Any] = {
+        "format": _FORMAT,
+        "note": MARK,
+        "target": target,
+        "clock_mhz": clock_mhz,
+    }
+    if held := routing(design):
+        facts["routed"] = {"part": held.part, "seed": held.seed, "wide_luts": held.wide_luts}
     timing = Constraints(verilog, family_of(target))
     facts |= describe(verilog, timing)
     manifest = publish(
@@ -115,7 +96,15 @@ def build(
         copies=[name for name, data in verilog.files.items() if MARK.encode() not in data],
     )
     files = [directory / name for name in verilog.synthesis]
-    return Build(directory, top, verilog.mlir, files, netlist.latency, manifest)
+    return Build(
+        directory,
+        top,
+        verilog.mlir,
+        files,
+        netlist.latency,
+        manifest,
+        (*doubts, *compilation.doubts),
+    )
 
 
 def default_directory(top: str, target: str) -> Path:

@@ -19,7 +19,7 @@ from hwgen.synthesis import report
 from hwgen.synthesis.explore.choices import Choices
 from hwgen.synthesis.explore.points import Goal, Point
 from hwgen.synthesis.explore.results import Exploration
-from hwgen.synthesis.reports import prepare
+from hwgen.synthesis.jobs import prepare
 
 U8 = UInt(8)
 THREE_WAYS = [("fpga.ecp5", True), ("fpga.ice40", False), ("asic", False)]

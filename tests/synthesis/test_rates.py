@@ -9,7 +9,7 @@ from hwgen.lib.multiply import Multiply
 from hwgen.synthesis import Report, report
 from hwgen.synthesis.explore.choices import Choices
 from hwgen.synthesis.explore.points import Goal, Point
-from hwgen.synthesis.reports import prepare
+from hwgen.synthesis.jobs import prepare
 from hwgen.targets import delays_of
 
 U8 = UInt(8)

@@ -117,8 +117,17 @@ def test_a_missed_clock_exits_with_1(cli, file, tmp_path):
     )
     status, text = cli("report", tmp_path / "slow.py", "--target", "asic", "--clock", 2000)
     assert status == 1 and "Misses 2000 MHz, by estimate." in text and "gate levels" in text
-    status, text = cli("report", file, "--target", "fpga.ecp5", "--clock", 450)
-    assert status == 1 and "a feedback loop reaches about" in text
+
+
+def test_a_refusal_agrees_with_the_report_which_measures_and_never_refuses(cli, tmp_path):
+    (file := tmp_path / "top.py").write_text(SOURCE.replace("total + self.x", "total * self.x"))
+    options = file, "--target", "fpga.ecp5", "--clock", 300
+    status, refusal = cli("build", *options, "-o", tmp_path / "out")
+    assert status == 2 and "the loop's registers: total" in refusal
+    status, text = cli("report", *options, "--no-place", "--json")
+    found = json.loads(text)
+    assert (status, found["met"], found["loop"]) == (1, False, "total")
+    assert f"a feedback loop reaches about {int(found['fmax_mhz'])} MHz" in refusal
 
 
 @pytest.mark.parametrize(
@@ -228,6 +237,10 @@ def test_a_missing_tool_says_how_to_get_it(monkeypatch, tmp_path):
         ({"target": "generic"}, "no chip to measure"),
         ({"target": "fpga.ecp5", "part": "26k"}, "did you mean '25k'"),
         ({"target": "asic", "part": "25k"}, "would not be used"),
+        ({"target": "asic", "seed": 3}, "would not be used"),
+        ({"target": "fpga.ecp5", "seed": -1}, "not negative"),
+        ({"target": "fpga.ecp5", "route": True}, "none was given"),
+        ({"target": "asic", "clock_mhz": 100, "route": True}, "nothing is placed and routed"),
         ({"target": "fpga.ecp5", "clock_mhz": "fast"}, "a positive number of MHz"),
     ],
 )

@@ -14,13 +14,13 @@ from hwgen import (
     Output,
     Reg,
     UInt,
+    build,
     externmodule,
     instance,
     module,
     reference,
     stage,
 )
-from hwgen.verilog.building import build
 
 U8 = UInt(8)
 

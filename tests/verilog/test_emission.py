@@ -18,6 +18,7 @@ from hwgen import (
     SInt,
     Struct,
     UInt,
+    build,
     delay,
     instance,
     module,
@@ -31,7 +32,6 @@ from hwgen.ir import Node, Register, ops
 from hwgen.syntax.names import KEYWORDS
 from hwgen.tools import programs
 from hwgen.verilog import emit
-from hwgen.verilog.building import build
 from tests.verilog.netlists import Sketch, compare
 from tests.verilog.programs import assert_portable
 

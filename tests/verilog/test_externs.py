@@ -17,6 +17,7 @@ from hwgen import (
     Reg,
     SInt,
     UInt,
+    build,
     externmodule,
     instance,
     module,
@@ -24,7 +25,6 @@ from hwgen import (
     require,
     stage,
 )
-from hwgen.verilog.building import build
 
 U8 = UInt(8)
 SHOW = """

@@ -1,8 +1,7 @@
 import pytest
 
-from hwgen import Input, Output, SInt, UInt, module, reference
+from hwgen import Input, Output, SInt, UInt, build, module, reference
 from hwgen.ir import ops
-from hwgen.verilog.building import build
 from hwgen.verilog.lowering import STRUCTURE
 from hwgen.verilog.operations import EXPANSIONS, LOWERINGS
 from tests.verilog.netlists import Sketch, compare, every_operation

@@ -10,6 +10,7 @@ from hwgen import (
     SInt,
     Struct,
     UInt,
+    build,
     delay,
     externmodule,
     module,
@@ -18,7 +19,6 @@ from hwgen import (
     when,
 )
 from hwgen.ir import Node, Register, ops
-from hwgen.verilog.building import build
 from tests.verilog.netlists import Sketch, compare
 from tests.verilog.programs import assert_portable, synthesise, yosys_file
 

@@ -4,27 +4,28 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from hwgen.cli.designs import settle
-from hwgen.cli.loading import load_design
+from hwgen.cli.designs import load_chosen, settle
 from hwgen.cli.options import (
     USUAL_CHIP,
     ChoicesFile,
     Clock,
     File,
     Folder,
+    Interval,
     Json,
     Parameters,
+    PlacementSeed,
+    Route,
     Top,
     Uses,
+    WideLuts,
 )
 from hwgen.cli.reports import as_text
-from hwgen.passes.pipelining import SlowPath
 from hwgen.targets import FAMILIES
 
 _DEVICES = " ".join(
@@ -44,6 +45,7 @@ def bitstream(
         typer.Option(metavar="T", help="fpga.ecp5, which is the default, or fpga.ice40."),
     ] = None,
     clock: Clock = None,
+    interval: Interval = None,
     device: Annotated[
         str | None, typer.Option(metavar="D", help=f"The first is the default. {_DEVICES}")
     ] = None,
@@ -53,7 +55,9 @@ def bitstream(
     speed: Annotated[
         int | None, typer.Option(metavar="G", help="An ECP5's speed grade: 6, 7 or 8.")
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="S", help="The seed of the placement.")] = 1,
+    route: Route = False,
+    seed: PlacementSeed = None,
+    wide_luts: WideLuts = None,
     allow_unused_pins: Annotated[
         bool,
         typer.Option("--allow-unused-pins", help="Let the file name ports that are not there."),
@@ -71,23 +75,23 @@ def bitstream(
     """
     from hwgen import synthesis
 
-    chosen = settle(choices, target, clock, parameters, uses, USUAL_CHIP)
-    try:
-        made = synthesis.bitstream(
-            load_design(file, top, chosen.parameters, chosen.use),
-            target=chosen.target,
-            pins=pins,
-            out=out,
-            clock_mhz=chosen.clock_mhz,
-            device=device,
-            package=package,
-            speed=speed,
-            seed=seed,
-            allow_unused_pins=allow_unused_pins,
-        )
-    except SlowPath as missed:
-        print(missed, file=sys.stderr)
-        raise typer.Exit(1) from None
+    chosen = settle(
+        choices, target, clock, parameters, uses, USUAL_CHIP, interval=interval, wide_luts=wide_luts
+    )
+    made = synthesis.bitstream(
+        load_chosen(file, top, chosen),
+        target=chosen.target,
+        pins=pins,
+        out=out,
+        clock_mhz=chosen.clock_mhz,
+        device=device,
+        package=package,
+        speed=speed,
+        route=route,
+        seed=1 if seed is None else seed,
+        wide_luts=chosen.wide_luts,
+        allow_unused_pins=allow_unused_pins,
+    )
     written = made.file and (str(out / made.file.name) if out else os.path.relpath(made.file))
     if as_json:
         print(json.dumps({**made.report.as_json(), "file": written}, indent=2))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hwgen.cli.designs import pairs, settle
+from hwgen.cli.designs import interval_in, pairs, settle
 from hwgen.cli.loading import open_design
 from hwgen.cli.options import (
     USUAL_CHIP,
@@ -21,10 +21,13 @@ from hwgen.cli.options import (
     Parameters,
     Part,
     Place,
+    PlacementSeed,
+    Route,
     Scheduler,
     Top,
     Uses,
     Vectors,
+    WideLuts,
 )
 from hwgen.cli.progress import progress_bar
 from hwgen.errors import InputError
@@ -40,6 +43,9 @@ def explore(
     clock: Annotated[
         list[str] | None, typer.Option(metavar="MHZ,...", help="Clocks to pipeline for.")
     ] = None,
+    interval: Annotated[
+        list[str] | None, typer.Option(metavar="N,...", help="Cycles between transfers to try.")
+    ] = None,
     sweep: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=A,B,...", help="Values to try for a parameter."),
@@ -51,6 +57,9 @@ def explore(
     out: Folder = None,
     part: Part = None,
     place: Place = True,
+    route: Route = False,
+    seed: PlacementSeed = None,
+    wide_luts: WideLuts = None,
     vectors: Vectors = 100_000,
     scheduler: Scheduler = None,
     top: Top = None,
@@ -58,20 +67,23 @@ def explore(
     uses: Uses = None,
     as_json: Json = False,
 ) -> None:
-    """Try implementations, clocks and parameters, and list the best trade-offs."""
+    """Try implementations, clocks, intervals and parameters, and list the best trade-offs."""
     from hwgen.synthesis.explore import exploring
     from hwgen.synthesis.explore.points import Goal
 
     with progress_bar() as progress:
         found = exploring.explore(
             open_design(file, top),
-            settle(None, target, None, parameters, uses, USUAL_CHIP),
+            settle(None, target, None, parameters, uses, USUAL_CHIP, seed=seed),
             sweeps=pairs(sweep, "--sweep"),
             clocks=[_rate(text) for texts in clock or () for text in texts.split(",")],
+            intervals=[interval_in(text) for texts in interval or () for text in texts.split(",")],
+            wide_luts=wide_luts,
             goal=Goal.parse(goal) if goal else None,
             vectors=vectors,
             part=part,
             place=place,
+            route=route,
             scheduler=scheduler,
             progress=progress,
         )

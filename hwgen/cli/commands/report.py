@@ -3,35 +3,36 @@
 from __future__ import annotations
 
 import json
-import sys
 
 import typer
 
-from hwgen.cli.designs import settle
-from hwgen.cli.loading import load_design
+from hwgen.cli.designs import load_chosen, settle
 from hwgen.cli.options import (
     USUAL_CHIP,
     Chip,
     ChoicesFile,
     Clock,
     File,
+    Interval,
     Json,
     Parameters,
     Part,
     Place,
     PlacementSeed,
+    Route,
     Top,
     Uses,
     WideLuts,
 )
 from hwgen.cli.reports import as_text
-from hwgen.passes.pipelining import SlowPath
 
 
 def report(
     file: File,
     target: Chip = None,
     clock: Clock = None,
+    interval: Interval = None,
+    route: Route = False,
     part: Part = None,
     place: Place = True,
     seed: PlacementSeed = None,
@@ -48,21 +49,27 @@ def report(
     """
     from hwgen import synthesis
 
-    chosen = settle(choices, target, clock, parameters, uses, USUAL_CHIP)
-    design = load_design(file, top, chosen.parameters, chosen.use)
-    try:
-        found = synthesis.report(
-            design,
-            target=chosen.target,
-            clock_mhz=chosen.clock_mhz,
-            part=part,
-            place=place,
-            seed=seed,
-            wide_luts=wide_luts is not False,
-        )
-    except SlowPath as missed:
-        print(missed, file=sys.stderr)
-        raise typer.Exit(1) from None
+    chosen = settle(
+        choices,
+        target,
+        clock,
+        parameters,
+        uses,
+        USUAL_CHIP,
+        interval=interval,
+        wide_luts=wide_luts,
+        seed=seed,
+    )
+    found = synthesis.report(
+        load_chosen(file, top, chosen),
+        target=chosen.target,
+        clock_mhz=chosen.clock_mhz,
+        part=part,
+        place=place,
+        route=route,
+        seed=chosen.seed if place else seed,
+        wide_luts=chosen.wide_luts,
+    )
     print(
         json.dumps(found.as_json(), indent=2)
         if as_json

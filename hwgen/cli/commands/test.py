@@ -10,22 +10,26 @@ from typing import Annotated
 
 import typer
 
-from hwgen.cli.designs import settle
-from hwgen.cli.loading import load_design
+from hwgen.cli.designs import load_chosen, settle
 from hwgen.cli.options import (
     ChoicesFile,
     Clock,
     Engine,
     File,
+    Interval,
     Json,
     Parameters,
+    Part,
+    Route,
     Seed,
     Target,
     Top,
     Uses,
     Vectors,
+    WideLuts,
 )
 from hwgen.cli.progress import progress_bar
+from hwgen.errors import InputError
 from hwgen.lang.elaborate import interface
 from hwgen.testing.simulation import VECTORS, read_expected, simulate
 from hwgen.verilog.building import default_directory
@@ -46,6 +50,13 @@ def test(
         typer.Option(metavar="OUTPUTS", help="Replay the vectors that `hwgen run` wrote."),
     ] = None,
     clock: Clock = None,
+    interval: Interval = None,
+    route: Route = False,
+    part: Part = None,
+    route_seed: Annotated[
+        int | None, typer.Option(metavar="S", help="With --route, the first seed of the placement.")
+    ] = None,
+    wide_luts: WideLuts = None,
     choices: ChoicesFile = None,
     top: Top = None,
     parameters: Parameters = None,
@@ -53,8 +64,33 @@ def test(
     as_json: Json = False,
 ) -> None:
     """Simulate the Verilog under cocotb, and compare it with the reference."""
-    chosen = settle(choices, target, clock, parameters, uses)
-    design = load_design(file, top, chosen.parameters, chosen.use)
+    chosen = settle(
+        choices,
+        target,
+        clock,
+        parameters,
+        uses,
+        interval=interval,
+        wide_luts=wide_luts,
+        seed=route_seed,
+    )
+    design = load_chosen(file, top, chosen)
+    if route:
+        from hwgen.synthesis import routed
+
+        design = routed(
+            design,
+            target=chosen.target,
+            clock_mhz=chosen.clock_mhz,
+            part=part,
+            seed=chosen.seed,
+            wide_luts=chosen.wide_luts,
+        )
+    elif (part, route_seed, wide_luts) != (None, None, None):
+        raise InputError(
+            "a part, a seed or a choice of LUTs would not be used, as nothing is placed and routed",
+            hint="add --route",
+        )
     name = interface(design).name
     vcd = default_directory(name, chosen.target) / f"{name}.vcd" if waves else None
     earlier = _written_at(vcd)

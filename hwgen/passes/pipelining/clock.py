@@ -30,22 +30,23 @@ def chip_of(target: str | None) -> Chip:
     return chip
 
 
-def opened(netlist: Netlist, chip: Chip) -> Netlist:
+def opened(netlist: Netlist, chip: Chip, *, named: bool = False) -> Netlist:
     """The netlist with all but externs and hard blocks merged into it, for timing."""
-    flat = merge(netlist, lambda m: None if m.extern or m in chip.blocks else m, named=False)
+    flat = merge(netlist, lambda m: None if m.extern or m in chip.blocks else m, named=named)
     return flat if flat is netlist else optimise(flat)
 
 
 class Clock:
-    def __init__(self, target: str | None, mhz: float) -> None:
+    def __init__(self, target: str | None, mhz: float, stretch: float = 1) -> None:
+        """`stretch` lengthens the budget, where routing has shown by how much it can."""
         self.target, self.mhz = target or "generic", rate(mhz)
         self.chip = chip_of(target)
         delays, period = self.chip.delays, min(1e6 / self.mhz, UNKNOWN / 2)
         self.period = round(period) - delays.register
         """The time that one cycle leaves for logic, if the delay tables are exact."""
-        self.budget = max(round(period / self.chip.family.margin) - delays.register, delays.lut)
+        self.budget = max(round(period * stretch / delays.margin) - delays.register, delays.lut)
         """The time that logic is given, which leaves a margin for errors in the tables."""
-        if self.period < delays.lut:
+        if self.period < 0:
             raise SlowPath(
                 f"nothing on {self.target} runs at {self.mhz:g} MHz: one level of logic between "
                 f"registers reaches about {self.reached(delays.lut)} MHz",

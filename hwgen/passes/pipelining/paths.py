@@ -34,10 +34,10 @@ def built_costs(netlist: Netlist, chip: Chip) -> list[Cost]:
 class Analysis:
     """The arcs of a netlist whose inputs come from registers, and whose outputs go to some."""
 
-    def __init__(self, netlist: Netlist, chip: Chip, *, at_best: bool = False) -> None:
+    def __init__(self, netlist: Netlist, chip: Chip) -> None:
         self.netlist = netlist = without_observers(netlist)
         self.costs = built_costs(netlist, chip)
-        self.arcs = chip.arcs(netlist.nodes, self.costs, at_best)
+        self.arcs = chip.arcs(netlist.nodes, self.costs)
 
     def longest(self, starts: Collection[int] = (), passes: Collection[int] = ()) -> Path:
         """The slowest path. One that starts in `starts`, or meets more of `passes`, comes first."""

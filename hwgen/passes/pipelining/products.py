@@ -36,7 +36,9 @@ def _multiply(b: Splitter, node: Node) -> int | None:
     is_cheap = b.value(y) is not None and len(rows) - 1 <= _ADDERS_A_DSP * len(tiles)
     if tiles and not is_cheap and not is_narrow:
         if tiles in ([(0, x, y)], [(0, y, x)]):
-            return _in_block(b, *tiles[0][1:]) if b.is_slow(node, 2) else None
+            # The block's registers cost no cycle more, unless an adder could share the product's.
+            with_adder = b.chip.cost(b.nodes, node).delay + delays.add(node.width)
+            return _in_block(b, *tiles[0][1:]) if with_adder > b.budget else None
         terms = [Term(s, b.low(ops.MUL, node.width - s, p, q)) for s, p, q in tiles]
     elif dsp or b.is_slow(node, 2):
         b.expect(len(rows) * (1 + delays.add(node.width) // b.budget))

@@ -1,42 +1,70 @@
-"""Refusing a design with a path that can take no stage and misses its clock."""
+"""Paths that can take no stage and miss their clock: describing them, and refusing the hopeless."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from hwgen.ir import Netlist, Node, ops
 from hwgen.passes import order
-from hwgen.passes.graph import describe_path, feedback
+from hwgen.passes.graph import components, describe_path, is_loop, timing_graph
+from hwgen.passes.pipelining.bounds import least_delay
 from hwgen.passes.pipelining.clock import Clock, SlowPath, opened
 from hwgen.passes.pipelining.paths import Analysis
 
+_MOST_NAMED = 6
 
-def refuse_slow_paths(clock: Clock, netlist: Netlist, domain: int = 0) -> None:
-    """Raises if a domain misses the clock by more than the margin of the delay tables."""
-    flat = _ending_in(opened(netlist, clock.chip), domain)
-    delay, path = Analysis(flat, clock.chip, at_best=True).longest()
-    register = clock.chip.delays.register
-    if delay + register <= clock.chip.family.margin * (clock.period + register) or netlist.extern:
-        return
-    nodes = [flat.nodes[index] for index in path]
+
+def refuse_slow_paths(clock: Clock, netlist: Netlist, domain: int = 0) -> str | None:
+    """Raises if no synthesis could meet a domain's clock. Gives a doubt if its estimate misses."""
+    if netlist.extern:
+        return None
+    flat = _ending_in(opened(netlist, clock.chip, named=True), domain)
+    delay, path = Analysis(flat, clock.chip).longest()
+    if delay <= clock.period:
+        return None
+    registers = loop_registers(flat.nodes, path)
     if path[0] in clock.chip.ram_registers(flat.nodes):
         what = "a path from a block RAM"
         fix = "use memories small enough for LUTs: Yosys uses no block's output register"
-    elif len(feedback(flat.nodes).intersection(path)) > 1:
-        what, fix = "a feedback loop", "shorten the loop: it cannot take a stage"
+    elif registers:
+        what = "a feedback loop"
+        fix = 'shorten the loop, or give it more cycles with streamed(design, interval="auto")'
     else:
         what = "a path that can take no stage"
         fix = "move it out of the module with streams or a fixed latency, as streamed() does"
     asked = f"{clock.mhz:g} MHz"
     if len(flat.domains) > 1:
         asked += f" in {flat.domains[domain].name}"
+    miss = f"meet {asked} on {clock.target}: {what} reaches about {clock.reached(delay)} MHz"
+    nodes = [flat.nodes[index] for index in path]
     text, where = describe_path(node for node in nodes if node.where or node.name)
+    text += f"\n  the loop's registers: {registers}" * bool(registers)
+    if least_delay(flat, clock.chip) <= clock.period:
+        return f"{netlist.name} may not {miss}, by estimate:{text}"
     raise SlowPath(
-        f"{netlist.name} cannot meet {asked} on {clock.target}: {what} reaches about "
-        f"{clock.reached(delay)} MHz, by estimate:{text}",
+        f"{netlist.name} cannot {miss}, by estimate:{text}",
         hint=f"ask for a slower clock, or {fix}",
         where=where or netlist.where,
     )
+
+
+def loop_registers(nodes: Sequence[Node], path: Sequence[int]) -> str:
+    """In words, those of a feedback loop that a path runs along. Its own come first."""
+    graph = timing_graph(nodes)
+    for found in components(graph, path):
+        members = set(found)
+        if is_loop(graph, found) and sum(index in members for index in path) > 1:
+            ranked = (nodes[index] for index in (*path, *sorted(found)) if index in members)
+            state = (node for node in ranked if node.op in (ops.REG, ops.MEMORY))
+            names = list(dict.fromkeys(map(_called, state)))
+            more = len(names) - _MOST_NAMED
+            return ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
+    return ""
+
+
+def _called(register: Node) -> str:
+    return f"the one at {register.where}" if register.name is None else str(register.name)
 
 
 def _ending_in(flat: Netlist, domain: int) -> Netlist:

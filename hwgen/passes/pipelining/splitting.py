@@ -99,7 +99,7 @@ def split(
     *,
     loops: bool = False,
 ) -> Netlist:
-    """Leaves dead nodes behind. What is in a loop stays whole, unless `loops` is set."""
+    """Leaves dead nodes behind. What is in a loop stays whole, unless `loops` take registers."""
     b = Splitter(netlist, chip, budget, period, rules)
     looped, costs = () if loops else feedback(netlist.nodes), built_costs(netlist, chip)
     wires = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -15,17 +16,17 @@ UNKNOWN = 10**9
 """The delay of what hwgen cannot see into. It gets a cycle to itself."""
 DEEPEST_LUT_RAM = 32
 """Up to this depth, a memory of any width is cheaper in LUTs than in blocks."""
-_SMALL, _LARGE = 2500, 16_000
-"""In LUTs. Between these sizes, a larger design has longer wires."""
 
 WIRING = frozenset({ops.SLICE, ops.CONCAT, ops.RESULT, ops.CROSSING})
 _GATES = frozenset({ops.AND, ops.OR, ops.XOR})
+_CHAINS = frozenset({ops.ADD, ops.SUB, ops.LT, ops.LE})
 _REGISTERS = frozenset({ops.REG, ops.STAGE})
 _STEERING = {
     **dict.fromkeys((ops.MUX, ops.SELECT, ops.CASE), (0,)),
     ops.SHL: (1,),
     ops.SHR: (1,),
     ops.REG: (1, 2),
+    ops.READ: (1,),
 }
 """The arguments that reach every bit of a node."""
 
@@ -36,7 +37,9 @@ class _Kind(IntEnum):
     REGISTER = 0
     LOGIC = 1
     BLOCK = 2
-    """A carry chain or a multiplier, which shares no LUT with what follows."""
+    """A comparison's carry chain or a multiplier, which shares no LUT with what follows."""
+    SUM = 3
+    """An adder's carry chain, whose low bits are ready before its high ones."""
 
 
 class Cost(NamedTuple):
@@ -71,13 +74,13 @@ class Chip:
     blocks: dict[Netlist, Cost] = field(default_factory=dict)
     """The costs of instances, by module."""
 
+    table: Delays | None = None
+    """By default, the family's own."""
+
     def __post_init__(self) -> None:
-        self.delays: Delays = delays_of(self.family.name)
-        lut = self.delays.lut
-        self.gate = round(lut / math.log2(self.family.lut_inputs or 2))
-        """Each level in a run of two-input gates."""
-        self._gate_cost = Cost(lut, merges=lut - self.gate)
-        self._mux_cost = Cost(lut, merges=max(lut - self.delays.mux, 0))
+        self.delays: Delays = self.table or delays_of(self.family.name)
+        self.gate = self.delays.gate
+        self._gate_cost, self._mux_cost = self._logic(self.gate), self._logic(self.delays.mux)
 
     def is_block_ram(self, memory: Node) -> bool:
         depth = memory.attr.depth
@@ -94,9 +97,10 @@ class Chip:
             return self.blocks.get(node.attr.netlist, _REGISTER)
         if op is ops.MEMORY:
             return Cost(max(delays.ram_setup, delays.lut), 0, False)
-        if op is ops.MUX:
-            return self._mux_cost
         args = [nodes[arg] for arg in node.args]
+        if op is ops.MUX:
+            is_gate = args[1].op is ops.CONST or args[2].op is ops.CONST
+            return self._gate_cost if is_gate else self._mux_cost
         if op in _GATES and all(arg.op is not ops.CONST for arg in args):
             return self._gate_cost
         if op is ops.NOT or op is ops.XOR:
@@ -108,15 +112,17 @@ class Chip:
             return self._chain(min(node.width, widest + 1), delays.add)
         if op is ops.LT or op is ops.LE:
             cost = self._chain(widest, delays.compare)
-            # Signs take a gate more, after the chain.
-            is_signed = cost.merges is None and any(arg.signed for arg in args)
-            return cost._replace(delay=cost.delay + self.gate * is_signed)
+            if cost.merges is not None:
+                return cost
+            is_signed = any(arg.signed for arg in args)
+            more = delays.signed * is_signed + delays.or_equal * (op is ops.LE)
+            return cost._replace(delay=cost.delay + more)
         if op is ops.MUL:
             return Cost(max(delays.multiply(self._size(node, args)), delays.lut))
         if op is ops.DIV or op is ops.MOD:
             return Cost(args[0].width * (delays.add(args[1].width + 1) + delays.lut))
         if op is ops.POPCOUNT:
-            return Cost(_levels(widest) * delays.add(node.width))
+            return self._logic(_levels(widest) * delays.count)
         if op in (ops.EQ, ops.NE, ops.PARITY):
             return self._logic(self._test(sum(a.width for a in args if a.op is not ops.CONST)))
         if op is ops.CASE:
@@ -140,24 +146,27 @@ class Chip:
         subject, mux = args[0].width, self.delays.mux
         most = max(map(len, node.attr.values))
         decode = self._test(subject) + self.gate * (most - 1).bit_length()
-        delay = min(decode + mux * _levels(len(set(node.args[1:]))), mux * subject)
+        levels = _levels(len(set(node.args[1:])))
+        delay = min(decode + self.delays.case * levels, mux * subject)
         is_table = all(arg.op is ops.CONST for arg in args[1:])
         return min(delay, self.lookup(1 << subject)) if is_table else delay
 
     def lookup(self, depth: int) -> int:
         """The delay of a memory made of LUTs or gates."""
         levels = _levels(depth) - max(self.family.lut_inputs, 1)
-        return self.delays.lut + max(levels, 0) * self.delays.mux
+        return self.delays.lut + max(levels, 0) * self.delays.table
 
     def _size(self, product: Node, args: Sequence[Node]) -> int:
         """The width of operands at which the table has a multiplier like this one."""
         widths = sorted((min(arg.width, product.width) for arg in args), reverse=True)
-        dsp = self.family.dsp
-        fits = dsp and all(width <= most for width, most in zip(widths, dsp.widths))
-        return min(widths[0], 16) if fits else widths[0]
+        if not (dsp := self.family.dsp):
+            return widths[0]
+        blocks = math.prod(-(-width // most) for width, most in zip(widths, dsp.widths))
+        return min(widths[0], round(16 * math.sqrt(blocks)))
 
     def _chain(self, width: int, curve: Curve) -> Cost:
-        return self._logic(self.gate * (width + 1)) if width <= 2 else Cost(curve(width))
+        is_logic = width < self.family.shortest_carry_chain
+        return self._logic(self.gate * (width + 1)) if is_logic else Cost(curve(width))
 
     def _logic(self, delay: int) -> Cost:
         whole = max(delay, self.delays.lut)
@@ -192,38 +201,54 @@ class Chip:
                     bare.add(words[arg])
         return {register: read for register, read in held.items() if read not in bare}
 
-    def arcs(self, nodes: Sequence[Node], costs: Sequence[Cost], at_best: bool) -> list[list[Arc]]:
-        """The arcs into each node. `at_best` assumes short wires, and logic merged where it can."""
-        spread = [0] * len(nodes) if at_best else self._spreads(nodes)
-        crowding = 0 if at_best else self._crowding(nodes, costs)
-        lut, averaging = self.delays.lut, self.family.averaging
+    def arcs(self, nodes: Sequence[Node], costs: Sequence[Cost]) -> list[list[Arc]]:
+        """The arcs into each node."""
+        delays, spread, wire = self.delays, self._spreads(nodes), self._crowding(nodes, costs)
         kinds = [_Kind.REGISTER] * len(nodes)
-        arcs = []
+        arcs, uses = [], Counter(arg for node in nodes for arg in node.args)
         for index, node in enumerate(nodes):
             delay, _, through, merges = costs[index]
-            args = [arg for arg in node.args if nodes[arg].op is not ops.CONST]
+            args = [(at, arg) for at, arg in enumerate(node.args) if nodes[arg].op is not ops.CONST]
             if not delay and node.op is not ops.REG:
-                found = {kinds[arg] for arg in args} - {_Kind.REGISTER}
-                if through and found:
-                    kinds[index] = min(found) if at_best else max(found)
-                arcs.append([Arc(arg, 0, 0) for arg in args])
+                if through and args:
+                    kinds[index] = max([kinds[arg] for _, arg in args])
+                    if kinds[index] is _Kind.SUM and _drops_low_bits(nodes, node):
+                        kinds[index] = _Kind.BLOCK
+                arcs.append([Arc(arg, 0, 0) for _, arg in args])
                 continue
-            if through:
-                kinds[index] = _Kind.BLOCK if merges is None else _Kind.LOGIC
-            # Adders in a row overlap in time, or synthesis merges their carry chains.
-            overlaps = at_best and self.family.lut_inputs and node.op in (ops.ADD, ops.SUB)
-            later = delay - (merges or 0), min(delay, lut) if overlaps else delay
-            first = delay + round(crowding * min(delay, lut))
-            savings = 0, *[first - d - round((crowding - averaging) * min(d, lut)) for d in later]
-            arcs.append([Arc(arg, first + spread[arg], savings[kinds[arg]]) for arg in args])
+            if node.op is ops.REG:
+                ends = [0, delays.enable + wire, delays.enable + wire]
+                arcs.append([Arc(arg, ends[at] + spread[arg], 0) for at, arg in args])
+                continue
+            kind, steering = _Kind.BLOCK, _STEERING.get(node.op, ()) if node.width > 1 else ()
+            if merges is None:
+                savings = [0, delays.into_block, delays.between_blocks, delays.between_blocks]
+                if node.op in (ops.ADD, ops.SUB):
+                    kind = _Kind.SUM
+                if node.op in _CHAINS and self.family.lut_inputs:
+                    savings[_Kind.SUM] += delays.overlap * (delay - delays.add(0)) // 1000
+            else:
+                kind, merged = _Kind.LOGIC, merges * (delays.lut + wire) // delays.lut
+                savings = [0, merged, delays.after_block, delays.after_block]
+            kinds[index] = kind if through else _Kind.REGISTER
+            own = []
+            for at, arg in args:
+                saving = savings[kinds[arg]]
+                if at in steering and kinds[arg] is _Kind.LOGIC:
+                    saving = min(saving, delays.into_select)
+                elif at in steering and kinds[arg]:
+                    saving = 0 - delays.late_select
+                elif kind is _Kind.SUM and nodes[arg].op in (ops.ADD, ops.SUB) and uses[arg] == 1:
+                    saving += delays.merged_sum
+                own.append(Arc(arg, delay + wire + spread[arg], min(saving, delay + wire)))
+            arcs.append(own)
         return arcs
 
-    def _crowding(self, nodes: Sequence[Node], costs: Sequence[Cost]) -> float:
-        """How much longer each wire is than a probe's, as a share of a LUT."""
-        lut = self.delays.lut
-        work = (n.width * min(c.delay - (c.merges or 0), lut) for n, c in zip(nodes, costs))
-        luts = min(max(sum(work) / lut, _SMALL), _LARGE)
-        return self.family.crowding * math.log2(luts / _SMALL)
+    def _crowding(self, nodes: Sequence[Node], costs: Sequence[Cost]) -> int:
+        """How much longer each wire is than in a small design."""
+        bits = (_steered(nodes, node) for node, cost in zip(nodes, costs) if cost.delay)
+        curve = self.delays.crowding
+        return curve(min(sum(bits), curve.sizes[-1]))
 
     def _spreads(self, nodes: Sequence[Node]) -> list[int]:
         """For each node, the delay from the fan-out of its most used bit, through any wiring."""
@@ -233,7 +258,7 @@ class Chip:
                 for arg in node.args:
                     loads[arg] += 1
                 for position in _STEERING.get(node.op, ()):
-                    loads[node.args[position]] += node.width - 1
+                    loads[node.args[position]] += _steered(nodes, node) - 1
         for index in range(len(nodes) - 1, -1, -1):
             node = nodes[index]
             # Narrow slices mostly take different bits, so their loads do not add up.
@@ -246,6 +271,20 @@ class Chip:
                 loads[index] = max(loads[index], *[loads[arg] for arg in node.args])
         curve = {count: self.delays.fanout(count) for count in set(loads)}
         return [curve[count] for count in loads]
+
+
+def _steered(nodes: Sequence[Node], node: Node) -> int:
+    """About how many LUTs it takes, and so how many its select reaches."""
+    if node.op is ops.READ:
+        depth = nodes[node.args[0]].attr.depth
+        return node.width * (max(depth // 32, 1) if depth <= 256 else 1)
+    if node.op is ops.CASE or node.op is ops.SELECT:
+        return node.width * max(len(set(node.args[1:])) // 2, 1)
+    return node.width
+
+
+def _drops_low_bits(nodes: Sequence[Node], node: Node) -> bool:
+    return node.op is ops.SLICE and 2 * node.attr >= nodes[node.args[0]].width
 
 
 def _levels(items: int) -> int:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import ast
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice, product
+from typing import Any
 
 from hwgen.compiler.compilation import Compilation
 from hwgen.compiler.implementations import matching
 from hwgen.errors import DesignError, InputError
 from hwgen.lang import Design
 from hwgen.lang.modules import REFERENCE, declaration, held
-from hwgen.synthesis.explore.choices import Choices, Maker, with_choices
+from hwgen.synthesis.explore.choices import Choices, Interval, Maker, with_choices
 
 MOST_CANDIDATES = 1000
 
@@ -42,17 +44,21 @@ def candidates(
     fixed: Choices,
     sweeps: Mapping[str, Sequence[str]],
     clocks: Sequence[float | None],
+    intervals: Sequence[Interval | None],
+    wide_luts: Sequence[bool],
 ) -> list[tuple[Choices, Design]]:
-    """Every combination of parameters, implementations and clocks, each with its design."""
+    """Every combination of the options and the design's implementations, each with its design."""
 
     def each() -> Iterator[tuple[Choices, Design]]:
         for values in product(*sweeps.values()):
             parameters = {**fixed.parameters, **dict(zip(sweeps, values))}
             design = make(parameters)
-            for uses, clock in product(_uses(design, fixed), clocks):
-                yield Choices(fixed.target, clock, parameters, uses), with_choices(design, uses)
+            for uses, *rest in product(_uses(design, fixed), intervals, clocks, wide_luts):
+                options: dict[str, Any] = dict(zip(("interval", "clock_mhz", "wide_luts"), rest))
+                choices = replace(fixed, parameters=parameters, use=uses, **options)
+                yield choices, choices.applied_to(design)
 
-    if math.prod(map(len, [clocks, *sweeps.values()])) > MOST_CANDIDATES:
+    if math.prod(map(len, [clocks, intervals, *sweeps.values()])) > MOST_CANDIDATES:
         raise _too_many()
     found = list(islice(each(), MOST_CANDIDATES + 1))
     if len(found) > MOST_CANDIDATES:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from html import escape
 from pathlib import Path
 
@@ -12,11 +11,12 @@ from hwgen.checking.checker import Progress
 from hwgen.errors import InputError
 from hwgen.lang.elaborate import interface
 from hwgen.synthesis.explore.candidates import candidates, sweep_values
-from hwgen.synthesis.explore.choices import Choices, Maker, read_choices
+from hwgen.synthesis.explore.choices import Choices, Interval, Maker, read_choices
 from hwgen.synthesis.explore.page import page
 from hwgen.synthesis.explore.points import Goal
 from hwgen.synthesis.explore.results import Exploration
 from hwgen.synthesis.explore.running import measure_all
+from hwgen.targets import family_of
 from hwgen.tools import cluster
 from hwgen.tools.files import Record, holds, publish
 
@@ -29,20 +29,34 @@ def explore(
     *,
     sweeps: Mapping[str, str],
     clocks: Sequence[float],
+    intervals: Sequence[Interval],
+    wide_luts: bool | None,
     goal: Goal | None,
     vectors: int,
     part: str | None,
     place: bool,
+    route: bool,
     scheduler: str | None,
     progress: Progress,
 ) -> Exploration:
-    """Each candidate is tried with no clock, at each of `clocks`, and at the goal's."""
+    """Each candidate is tried with no clock, at each of `clocks`, and at the goal's.
+
+    For a goal, it is tried with wide LUTs and without, unless `wide_luts` says which.
+    """
     swept = {name: sweep_values(name, text) for name, text in sweeps.items()}
     rates = list(dict.fromkeys([None, *clocks, goal.mhz if goal else None]))
-    found = candidates(make, fixed, swept, rates)
+    has_both = goal and wide_luts is None and family_of(fixed.target).synthesis.without_wide_luts
+    luts = [True, False] if has_both else [wide_luts is not False]
+    found = candidates(make, fixed, swept, rates, list(dict.fromkeys(intervals)) or [None], luts)
     with cluster.connected(scheduler) as client:
         points = measure_all(
-            found, vectors=vectors, part=part, place=place, client=client, progress=progress
+            found,
+            vectors=vectors,
+            part=part,
+            place=place,
+            route=route,
+            client=client,
+            progress=progress,
         )
     return Exploration(interface(found[0][1]).name, fixed.target, points, goal)
 
@@ -71,7 +85,7 @@ def _is_from_unlisted_run(path: Path) -> bool:
         # A run that chose nothing kept the choices of the run before it.
         points = [results["best"]] if results["best"] else results["points"]
         if path.name == CHOICES:
-            stored = asdict(read_choices(path))
+            stored = read_choices(path).as_json()
             return any(stored.items() <= point.items() for point in points)
         title = escape(f"{results['top']} on {results['target']}")
         return path.name == RESULTS or holds(path, f"<title>{title}</title>")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hwgen.errors import InputError
 from hwgen.synthesis.explore.choices import Choices
-from hwgen.synthesis.reports import Report
+from hwgen.synthesis.results import Report
 
 BLOCK_AREA = 200
 """A DSP or RAM block counts as this many LUTs, about its share of a mid-range FPGA."""
@@ -56,7 +56,8 @@ def _boxes(report: Report) -> int:
 
 
 def _costs(r: Report, misses: bool) -> tuple[float, ...]:
-    return logic(r), r.flip_flops, r.dsps or 0, r.rams or 0, r.latency, -rate(r), _boxes(r), misses
+    resources = logic(r), r.flip_flops, r.dsps or 0, r.rams or 0
+    return *resources, r.latency, r.interval, -rate(r), _boxes(r), misses
 
 
 def front(points: Sequence[Point]) -> list[Point]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from hwgen.synthesis.explore.points import Goal, Point, area, front
-from hwgen.synthesis.reports import Report
+from hwgen.synthesis.results import Report
 
 _FORMAT = 1
 
@@ -110,4 +110,4 @@ class Exploration:
 def _described(point: Point) -> dict[str, Any]:
     measured = {**point.report.as_json(), "area": area(point.report)} if point.report else {}
     measured.pop("format", None)
-    return {**asdict(point.choices), "status": point.status, "cause": point.cause, **measured}
+    return {**point.choices.as_json(), "status": point.status, "cause": point.cause, **measured}

@@ -16,8 +16,9 @@ from hwgen.lang import Design
 from hwgen.lang.modules import released
 from hwgen.synthesis.explore.choices import Choices
 from hwgen.synthesis.explore.points import Point
+from hwgen.synthesis.jobs import Job, prepare
 from hwgen.synthesis.measuring import Measurement
-from hwgen.synthesis.reports import Job, prepare
+from hwgen.synthesis.routing import Search, fewest_stages, once, refuse_unplaced
 from hwgen.tools import cluster
 
 
@@ -27,6 +28,7 @@ def measure_all(
     vectors: int,
     part: str | None,
     place: bool,
+    route: bool,
     client: Any,
     progress: Progress,
 ) -> list[Point]:
@@ -35,29 +37,48 @@ def measure_all(
     at_once = cluster.threads(client) if client else len(os.sched_getaffinity(0))
     checker = cache(lambda design: Checker(design, vectors, 0, "auto"))
     points: dict[int, Point] = {}
-    running: dict[Future[Measurement], tuple[int, Job]] = {}
+    running: dict[Future[Measurement], tuple[int, Search]] = {}
+    agreeing: set[tuple[Design, float | None]] = set()
+
+    def verify(choices: Choices, design: Design, job: Job) -> None:
+        if (design, choices.clock_mhz) not in agreeing:
+            checker(released(design)).sample(choices.describe(), job.netlist)
+            agreeing.add((design, choices.clock_mhz))
+
+    def advance(index: int, search: Search, measured: Future[Measurement] | None) -> None:
+        """Starts the search's next job, or takes its result."""
+        choices = candidates[index][0]
+        try:
+            try:
+                job = search.send(measured.result()) if measured else next(search)
+                running[_in_background(partial(job.measure, call))] = index, search
+            except StopIteration as stop:
+                design, job, _, report = stop.value
+                verify(choices, design, job)
+                points[index] = Point(choices.as_routed_in(design), "measured", report)
+        except HwgenError as error:
+            points[index] = _failure(choices, error)
 
     def collect(leave: int) -> None:
         while len(running) > leave:
             progress("exploring", len(points), len(candidates))
             for finished in wait(running, return_when=FIRST_COMPLETED).done:
-                index, job = running.pop(finished)
-                try:
-                    points[index] = Point(
-                        candidates[index][0], "measured", job.report(finished.result())
-                    )
-                except HwgenError as error:
-                    points[index] = _failure(candidates[index][0], error)
+                advance(*running.pop(finished), finished)
 
     for index, (choices, design) in enumerate(candidates):
+        ready = partial(prepare, target=choices.target, clock_mhz=choices.clock_mhz, part=part)
+        ready = partial(ready, place=place, seed=choices.seed, wide_luts=choices.wide_luts)
         try:
-            job = prepare(design, choices.target, choices.clock_mhz, part, place)
-            checker(released(design)).sample(choices.describe(), job.netlist)
+            job = ready(design)
+            if route:
+                refuse_unplaced(job)
+            verify(choices, design, job)
+            search = fewest_stages(design, ready) if route and job.rates else once(design, job)
         except HwgenError as error:
             points[index] = _failure(choices, error)
             continue
         collect(leave=at_once - 1)
-        running[_in_background(partial(job.measure, call))] = index, job
+        advance(index, search, None)
     collect(leave=0)
     return [points[index] for index in sorted(points)]
 

@@ -16,18 +16,21 @@ from hwgen import (
     Output,
     Reg,
     UInt,
+    Wire,
     build,
     delay,
     externmodule,
     implementation,
     instance,
     module,
+    mux,
     reference,
     require,
     stage,
     streamed,
 )
 from hwgen.compiler import compile_design
+from hwgen.compiler.compilation import Compilation
 from hwgen.ir import ops
 from hwgen.passes import flatten
 from hwgen.passes.pipelining import Clock, refuse_slow_paths
@@ -86,8 +89,9 @@ def test_every_path_fits_the_period(target):
     assert netlist.latency > 3
     clock = Clock(target, mhz)
     assert Analysis(netlist, clock.chip).longest().delay <= clock.budget
-    with pytest.raises(DesignError, match="cannot meet"):
-        refuse_slow_paths(Clock(target, mhz * 2), netlist)
+    assert refuse_slow_paths(clock, netlist) is None
+    beyond = 1.05 * float(clock.reached(Analysis(netlist, clock.chip).longest().delay))
+    assert "may not meet" in refuse_slow_paths(Clock(target, beyond), netlist)
 
 
 def test_a_design_that_is_fast_enough_keeps_its_hierarchy():
@@ -155,10 +159,10 @@ def test_a_fixed_latency_is_spread_along_the_logic():
     assert compile_design(parent, ECP5, 150).latency == 9
 
 
-@pytest.mark.parametrize("latency", [0, 1])
-def test_a_fixed_latency_that_is_too_short_says_what_it_reaches(latency):
-    with pytest.raises(DesignError, match=r"can take no stage reaches about \d\d MHz") as raised:
-        compile_design(design(mix, latency=latency), ECP5, 150)
+@pytest.mark.parametrize(("latency", "mhz"), [(0, 150), (1, 250)])
+def test_a_fixed_latency_that_is_too_short_says_what_it_reaches(latency, mhz):
+    with pytest.raises(DesignError, match=r"can take no stage reaches about \d+ MHz") as raised:
+        compile_design(design(mix, latency=latency), ECP5, mhz)
     assert "x = (x + (x >> 3)" in str(raised.value)
 
 
@@ -202,9 +206,36 @@ def test_a_slow_loop_is_reported_with_its_lines_and_its_rate():
     assert "cannot meet 200 MHz on fpga.ecp5: a feedback loop reaches about" in text
     assert "squared = state * state" in text and "state.drive(U32.wrap(squared + x))" in text
     reached = int(text.split("about ")[1].split()[0])
-    compile_design(design(body), ECP5, reached)
+    assert "the loop's registers: state\n" in text
+    assert Compilation(design(body), ECP5, reached).doubts == []
+    (doubt,) = Compilation(design(body), ECP5, reached * 1.2).doubts
+    assert f"a feedback loop reaches about {reached} MHz" in doubt
     with pytest.raises(DesignError):
-        compile_design(design(body), ECP5, reached * 1.2)
+        compile_design(design(body), ECP5, reached * 2)
+
+
+def test_a_refusal_names_the_registers_of_a_loop_inside_an_instance():
+    def body(x):
+        y = Wire(U32)
+        older = delay(delay(y))
+        y.drive(U32.wrap(older * x))
+        return y
+
+    top = design(lambda x: instance(design(body, latency=0), "inner", x=x).y, latency=0)
+    with pytest.raises(DesignError, match=r"the loop's registers: .*inner\.older"):
+        compile_design(top, ECP5, 400)
+
+
+def test_plain_logic_is_never_refused_as_synthesis_may_shrink_it():
+    def body(x):
+        state = crc = Reg(U32)
+        for bit in range(32):
+            crc = mux(crc[0] ^ x[bit], crc >> 1 ^ 0xEDB8_8320, crc >> 1)
+        state.drive(crc)
+        return state
+
+    (doubt,) = Compilation(design(body), ECP5, 150).doubts
+    assert doubt.startswith("Design may not meet 150 MHz on fpga.ecp5: a feedback loop")
 
 
 def test_a_requirement_adds_no_latency_and_names_its_own_cycle():
@@ -255,9 +286,9 @@ def test_a_block_ram_with_no_multiplexer_after_it_reaches_150_mhz():
         words.write(x[:10], x)
         return words[x[10:20]]
 
-    assert compile_design(design(deep_enough), ECP5, 150).latency > 0
-    with pytest.raises(DesignError, match="a path from a block RAM"):
-        compile_design(design(memory), ECP5, 150)  # its address can run past the depth
+    assert Compilation(design(deep_enough), ECP5, 150).doubts == []
+    (doubt,) = Compilation(design(memory), ECP5, 150).doubts  # its address can run past the depth
+    assert "a path from a block RAM" in doubt
 
 
 def test_a_block_ram_that_is_too_slow_is_named():
@@ -316,10 +347,10 @@ def test_a_long_wait_for_the_pipeline_becomes_ram_or_a_shift_register():
         nodes = compile_design(top, target, mhz).nodes
         return [node.attr.depth for node in nodes if node.op is ops.MEMORY]
 
-    assert depths(ECP5, 100) == [64]
+    assert depths(ECP5, 80) == [64]
     assert set(depths(ECP5, 180)) == {32}  # block RAM is too slow
     assert depths("fpga.xc7", 180) == depths("asic", 1000) == []
-    assert run(top, 100) == run(top, 180) == [mix(x, 100) ^ x for x in XS]
+    assert run(top, 80) == run(top, 180) == [mix(x, 100) ^ x for x in XS]
 
 
 def test_a_streamed_design_is_pipelined_inside_its_streams():

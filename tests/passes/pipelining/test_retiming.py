@@ -204,7 +204,7 @@ def test_a_loop_too_short_for_dsp_registers_still_gets_its_own_between_the_produ
         top, clock = looped(cubic, registers), Clock(ECP5, 100)
         return estimate(Compilation(top, ECP5, 100, insist=False).hardware, clock)
 
-    assert delay_with(3) < 0.55 * delay_with(1)
+    assert delay_with(3) <= Clock(ECP5, 100).budget < 0.7 * delay_with(1)
 
 
 def test_a_loop_that_meets_the_clock_keeps_its_registers():
