@@ -17,6 +17,7 @@ SUITE = [
     "tests/conformance",
     "tests/engines/cuda/test_program.py",
     "tests/engines/cuda/test_state.py",
+    "tests/engines/cuda/test_rows.py",
     "tests/engines/cuda/test_arithmetic.py",
     "tests/engines/cuda/test_memory.py",
     "tests/engines/cuda/test_discovery.py",

@@ -13,6 +13,7 @@ HOOKS = {
     "standin_global": "void @standin_global(i32, ptr, i64, i32)",
     "standin_index": "i32 @standin_index(i32)",
     "standin_barrier": "void @standin_barrier()",
+    "standin_warp_barrier": "void @standin_warp_barrier(i32)",
 }
 ACCESS = re.compile(
     r"^(?P<head>(?:%\w+ = )?(?P<op>load|store|atomicrmw)[^\n]*?)"
@@ -55,7 +56,7 @@ class HostKernel:
         self.globals = re.findall(
             r"^(@\w+) = internal addrspace\((\d)\) \w+ \[(\d+) x i8\]", self.text, re.MULTILINE
         )
-        self.has_barriers = "call void @llvm.nvvm.barrier0" in self.text
+        self.has_barriers = "call void @llvm.nvvm.bar" in self.text
         self.entries = None
 
     def host_text(self):
@@ -63,6 +64,7 @@ class HostKernel:
         text = ACCESS.sub(checked, text)
         text = re.sub(r" addrspace\(\d\)| ptx_kernel|declare void @llvm\.nvvm.*", "", text)
         text = text.replace("@llvm.nvvm.barrier0", "@standin_barrier")
+        text = text.replace("@llvm.nvvm.bar.warp.sync", "@standin_warp_barrier")
         text = re.sub(
             r"@llvm\.nvvm\.read\.ptx\.sreg\.([\w.]+)\(\)",
             lambda match: f"@standin_index(i32 {INDICES.index(match[1])})",
@@ -98,7 +100,7 @@ class HostKernel:
         if self.entries is None:
             self.load(shim)
         rows = [(0, 0, 0)] * len(self.globals) + regions
-        table = (ctypes.c_size_t * 4 * len(rows))(*rows)
+        table = (ctypes.c_size_t * 5 * len(rows))(*rows)
         shapes = [(ctypes.c_int * 3)(*shape) for shape in (grid, block)]
         entries = map(ctypes.c_void_p, self.entries)
         shim.standin_run.restype = ctypes.c_char_p

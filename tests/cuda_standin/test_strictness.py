@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from hwgen import LaunchError, Model
+from hwgen import Array, LaunchError, Model, UInt
 from hwgen.engines.cuda import compiler, gpu
 from hwgen.engines.cuda.abi import Job, Strided
 from hwgen.engines.cuda.code import KernelCode
-from tests.engines.cuda.designs import SQUARES, Lookup, Total
+from tests.engines.cuda.designs import SQUARES, Lookup, Reverse, Total
 
 
 @pytest.mark.parametrize(
@@ -45,9 +45,18 @@ def test_a_block_other_than_the_launch_bounds_is_caught(stand_in, monkeypatch):
     assert "launch bounds" in stand_in.misuses.pop()
 
 
-def test_a_missing_barrier_gives_wrong_results(stand_in, monkeypatch):
-    monkeypatch.setattr(KernelCode, "barrier", lambda _: None)
-    assert Model(Lookup(), engine="cuda")(x=[2] * 10).y.tolist() != [SQUARES[2]] * 10
+@pytest.mark.parametrize(
+    ("barrier", "design", "x"),
+    [
+        ("barrier", Lookup(), [2] * 10),
+        ("warp_barrier", Reverse(type=Array(UInt(32), 8)), [[0] * 8] * 10),
+    ],
+)
+def test_a_missing_barrier_is_caught(stand_in, monkeypatch, barrier, design, x):
+    monkeypatch.setattr(KernelCode, barrier, lambda *_: None)
+    with pytest.raises(LaunchError):
+        Model(design, engine="cuda")(x=x)
+    assert "races with another thread" in stand_in.misuses.pop()
 
 
 def test_a_missing_wait_gives_wrong_results(stand_in, monkeypatch):

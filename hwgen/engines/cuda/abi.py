@@ -16,6 +16,8 @@ ENTRY = "hwgen_kernel"
 MOST_LANES = 1 << 30
 """In one launch, so that an address costs a 32-bit multiply."""
 LAST_RANK = 2**63 - 1
+_REGISTERS = 65_536
+"""A multiprocessor's registers. A whole block must fit in them, rounded up to four warps."""
 TALLY_SIZE = 16
 """A requirement's failures, then `LAST_RANK` less the lowest rank of one. Both start at zero."""
 
@@ -85,6 +87,11 @@ class Variant(NamedTuple):
     @property
     def threads(self) -> int:
         return math.prod(self.block)
+
+    def registers(self, blocks: int = 1) -> int:
+        """The most that a thread may have, if that many blocks are to share a multiprocessor."""
+        threads = 128 * math.ceil(self.threads / 128)
+        return min(_REGISTERS // (blocks * threads) // 8 * 8, 255)
 
 
 class StateLayout:

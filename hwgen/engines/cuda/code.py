@@ -9,7 +9,10 @@ from hwgen.engines.llvm.code import Code, Operand
 
 GLOBAL = "ptr addrspace(1)"
 SHARED = "ptr addrspace(3)"
-BARRIER = "declare void @llvm.nvvm.barrier0() convergent"
+BARRIERS = (
+    "declare void @llvm.nvvm.barrier0() convergent",
+    "declare void @llvm.nvvm.bar.warp.sync(i32) convergent",
+)
 
 
 class KernelCode(Code):
@@ -20,9 +23,15 @@ class KernelCode(Code):
     def widen(self, value: str) -> str:
         return self.let(f"zext i32 {value} to i64")
 
+    def narrow(self, value: str) -> str:
+        return self.let(f"trunc i64 {value} to i32")
+
+    def i32(self, op: str, a: Operand, b: Operand) -> str:
+        return self.let(f"{op} i32 {a}, {b}")
+
     def scaled(self, a: str, b: str) -> str:
         """The product of two i64 that are below 2**32, which is one instruction."""
-        x, y = (self.widen(self.let(f"trunc i64 {value} to i32")) for value in (a, b))
+        x, y = (self.widen(self.narrow(value)) for value in (a, b))
         return self.i64("mul", x, y)
 
     def linear(self, base: Operand, index: Operand, stride: Operand) -> str:
@@ -60,6 +69,10 @@ class KernelCode(Code):
 
     def barrier(self) -> None:
         self.do("call void @llvm.nvvm.barrier0()")
+
+    def warp_barrier(self, members: str) -> None:
+        """`members` has a bit for each thread of the warp that comes here."""
+        self.do(f"call void @llvm.nvvm.bar.warp.sync(i32 {members})")
 
     @contextmanager
     def each(self, start: Operand, stop: Operand, step: Operand) -> Iterator[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,9 @@ import llvmlite.binding as llvm
 
 from hwgen.engines.cuda.abi import MOST_PORTS, Job, StateLayout, Variant
 from hwgen.engines.cuda.discovery import OLDEST_ARCH, linker_version, needing
-from hwgen.engines.cuda.kernel import lanes_a_thread, module_text
+from hwgen.engines.cuda.kernel import cycles_a_pass, lanes_a_thread, module_text
 from hwgen.engines.llvm.circuit import Callee, Circuit
+from hwgen.engines.llvm.lower import lower
 from hwgen.engines.program import row_sizes
 from hwgen.errors import DesignError, ToolError
 from hwgen.foreign import DeviceCode, device_code, ptx
@@ -23,13 +25,22 @@ from hwgen.tools import cache as disk
 
 CLUSTER_ARCH = 90
 _TRIPLE = "nvptx64-nvidia-cuda"
-_REGISTERS = 65_536
-"""A multiprocessor's registers. A whole block must fit in them, rounded up to four warps."""
 BLOCKS_A_MULTIPROCESSOR = 32
 """Enough to keep it busy, and few enough that setting up the blocks takes little of the time."""
 _TALLEST_GRID = 65_535
+_WORKING_REGISTERS = 16
+_NO_SPILLS = ("-Xptxas=--warn-on-spills", "-Xptxas=--warning-as-error")
 
 _lock = threading.Lock()
+
+
+def lowered(netlist: Netlist, *, resets: bool = True) -> Circuit:
+    """The circuit for a GPU, in words of 32 bits or more.
+
+    NVIDIA's assembler packs narrower ones into registers, and spends many instructions on taking
+    them out and putting them back.
+    """
+    return lower(netlist, resets=resets, sizes=dict.fromkeys(range(len(netlist.nodes)), 32))
 
 
 class Kernel:
@@ -47,7 +58,7 @@ class Kernel:
         self.state_size = StateLayout(circuit).size
         self.cost = 32 + sum(200 if word.op == "call" else 1 for word in circuit.words)
         """About how many instructions a lane takes for a cycle."""
-        self.block_lanes = variant.threads * lanes_a_thread(circuit)
+        self.block_lanes = variant.threads * lanes_a_thread(netlist, circuit)
 
     @cached_property
     def foreign(self) -> dict[Callee, DeviceCode]:
@@ -82,18 +93,32 @@ class Kernel:
     def cubin(self) -> bytes:
         """Machine code. A driver could compile PTX only if it were as new as NVRTC."""
         # A function is compiled apart from its caller, and must keep to the caller's registers.
-        registers = min(_REGISTERS // (128 * math.ceil(self.variant.threads / 128)) // 8 * 8, 255)
-        options = [f"-arch=sm_{self.arch}", f"-maxrregcount={registers}"]
+        options = [f"-arch=sm_{self.arch}", f"-maxrregcount={self.variant.registers()}"]
         options += ["-no-cache"] * (linker_version() >= (12, 9))  # its cache would start CUDA
         functions = sorted({code.ptx for code in self.foreign.values()})
 
         def make(folder: Path) -> None:
-            (folder / "kernel.cubin").write_bytes(_link([self.ptx().encode(), *functions], options))
+            code = self.ptx()
+            cubin = self._lean(code, options) or _link([code.encode(), *functions], options)
+            (folder / "kernel.cubin").write_bytes(cubin)
 
         versions = str((linker_version(), llvm.llvm_version_info))
         rewrites = Path(ptx.__file__).read_bytes()
         folder = disk.entry("cuda", [self.text, versions, rewrites, *options, *functions], make)
         return (folder / "kernel.cubin").read_bytes()
+
+    def _lean(self, code: str, options: Sequence[str]) -> bytes | None:
+        """For a delay line, a cubin with few registers beyond its state, unless that spills.
+
+        Left to itself the assembler takes twice as many, so that fewer blocks run at a time.
+        """
+        needed = _WORKING_REGISTERS + sum(-(-r.bits // 32) for r in self.circuit.registers)
+        limits = [n for n in map(self.variant.registers, range(2, 9)) if n >= max(needed, 64)]
+        if cycles_a_pass(self.circuit) > 1 and limits:
+            with suppress(ToolError):
+                bounded = code.replace(".reqntid", f".maxnreg {min(limits)}\n.reqntid")
+                return _link([bounded.encode()], [*options, *_NO_SPILLS])
+        return None
 
     def grid(self, job: Job, multiprocessors: int) -> tuple[int, int, int]:
         """The grid's size, in clusters. Threads loop until no lanes and cycles are left."""

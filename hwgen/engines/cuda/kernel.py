@@ -6,8 +6,9 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from hwgen.engines.cuda.abi import ENTRY, Job, StateLayout, Strided, Variant
-from hwgen.engines.cuda.code import BARRIER, GLOBAL, SHARED, KernelCode
+from hwgen.engines.cuda import rows
+from hwgen.engines.cuda.abi import ENTRY, TALLY_SIZE, Job, StateLayout, Strided, Variant
+from hwgen.engines.cuda.code import BARRIERS, GLOBAL, SHARED, KernelCode
 from hwgen.engines.cuda.tallies import Tallies
 from hwgen.engines.llvm.circuit import Callee, Circuit, Table
 from hwgen.engines.llvm.code import declarations, table_initializer
@@ -16,15 +17,24 @@ from hwgen.engines.llvm.words import Word
 from hwgen.engines.program import row_sizes
 from hwgen.ir import Netlist, Parameter
 
+_SHARED_MEMORY = 48 << 10
 _SHARED_TABLES = 16 << 10
 """In bytes. More would leave room for fewer blocks at a time."""
 _MEMORY_BOUND = 200
 """With fewer words than this, one lane in a thread keeps too few loads in flight."""
+_MOST_REPEATED = 1000
 
 
-def lanes_a_thread(circuit: Circuit) -> int:
-    small = len(circuit.words) < _MEMORY_BOUND
+def lanes_a_thread(netlist: Netlist, circuit: Circuit) -> int:
+    small = len(circuit.words) < _MEMORY_BOUND and max(row_sizes(netlist)) <= rows.VECTOR
     return 4 if small and not circuit.stateful and not circuit.callees else 1
+
+
+def cycles_a_pass(circuit: Circuit) -> int:
+    """How many cycles the loop holds. A delay line moves its values once in each pass."""
+    moves = sum(word.op == "copy" for word in circuit.words)
+    short = len(circuit.words) <= _MOST_REPEATED and not circuit.callees
+    return 4 if short and 10 * moves > len(circuit.words) > 10 and circuit.stateful else 1
 
 
 def module_text(
@@ -32,7 +42,7 @@ def module_text(
 ) -> str:
     """`symbols` names each callee."""
     kernel = _Writer(netlist, circuit, variant, symbols).text()
-    return "\n".join([BARRIER, *declarations(symbols), kernel])
+    return "\n".join([*BARRIERS, *declarations(symbols), kernel])
 
 
 class _Lane:
@@ -55,6 +65,9 @@ class _Writer:
         self.sizes = row_sizes(netlist)
         self.reset = len(netlist.inputs)
         self.layout = StateLayout(circuit)
+        self.together = lanes_a_thread(netlist, circuit)
+        self.inputs = {word.attr: k for k, word in enumerate(self.words) if word.op == "input"}
+        self.stretches: dict[tuple[int, int], rows.Stretch] = {}
         self.f = f = KernelCode(self.header())
         self.p = Instructions(f, self.words)
         self.globals: list[str] = []
@@ -77,14 +90,14 @@ class _Writer:
 
     def text(self) -> str:
         f = self.f
-        if self.place_tables() | self.tallies.clear():
+        shared = self.place_tables()
+        self.place_rows(_SHARED_MEMORY - shared - TALLY_SIZE * self.tallies.shared)
+        if self.tallies.clear() or shared:
             f.barrier()
         if self.circuit.stateful:
             with self.lanes() as (lane,):
                 self.restore(lane)
-                with f.loop("%start", "%stop") as cycle:
-                    self.aim(cycle)
-                    self.clock(cycle, [lane])
+                self.cycles(lane)
                 self.save(lane)
         else:
             height = self.variant.cluster[1]
@@ -96,10 +109,25 @@ class _Writer:
         self.tallies.flush()
         return "\n".join([*self.globals, *self.tallies.globals, f.end()])
 
+    def cycles(self, lane: _Lane) -> None:
+        f, count, rest = self.f, cycles_a_pass(self.circuit), "%start"
+
+        def run(cycle: str) -> None:
+            self.aim(cycle)
+            self.clock(cycle, [_Lane(lane.index)])
+
+        if count > 1:
+            rest = f.i64("sub", "%stop", f.i64("urem", f.i64("sub", "%stop", "%start"), count))
+            with f.each("%start", rest, count) as first:
+                for k in range(count):
+                    run(f.i64("add", first, k))
+        with f.each(rest, "%stop", 1) if count > 1 else f.loop(rest, "%stop") as cycle:
+            run(cycle)
+
     @contextmanager
     def lanes(self) -> Iterator[list[_Lane]]:
         """Loops over the thread's lanes. Neighbouring threads take neighbouring lanes."""
-        f, threads, together = self.f, self.variant.threads, lanes_a_thread(self.circuit)
+        f, threads, together = self.f, self.variant.threads, self.together
         _, height, depth = self.variant.cluster
         block, blocks = f.register("ctaid.x"), f.i64("mul", f.register("nctaid.x"), height * depth)
         if height * depth > 1:
@@ -112,22 +140,28 @@ class _Writer:
                 other = f.i64("add", index, k * threads)
                 real = f.i64("icmp slt", other, "%lanes")
                 lanes.append(_Lane(f.choose(real, other, index), real))
+            if self.stretches:
+                pitch = max(stretch.pitch for stretch in self.stretches.values())
+                self.warp = rows.Warp(f, self.thread, index, self.variant, pitch)
             yield lanes
+            if self.stretches:
+                # The next pass may have fewer threads, whose barriers would not wait for the rest.
+                self.warp.wait()
 
     def constant(self, table: Table) -> str:
         name = f"@table{len(self.globals)}"
         self.globals.append(f"{name} = internal addrspace(1) constant {table_initializer(table)}")
         return name
 
-    def place_tables(self) -> bool:
-        """Has the block copy the smallest tables to shared memory. Says whether there were any."""
-        f, room = self.f, _SHARED_TABLES
+    def place_tables(self) -> int:
+        """Has the block copy the smallest tables to shared memory. Gives the bytes they take."""
+        f, taken = self.f, 0
         tables = dict.fromkeys(word.attr for word in self.words if word.op == "table")
         for table in sorted(tables, key=lambda table: len(table.items) * table.bits):
             name, bits, count = self.constant(table), table.bits, len(table.items)
             self.tables[table] = name, GLOBAL
-            room -= count * bits // 8 + 8
-            if room >= 0:
+            if taken + (size := count * bits // 8 + 8) <= _SHARED_TABLES:
+                taken += size
                 copy = f"{name}_copy"
                 self.tables[table] = copy, SHARED
                 kind = f"[{count * bits // 8} x i8]"
@@ -135,7 +169,20 @@ class _Writer:
                 with f.each(self.thread, count, self.variant.threads) as k:
                     item = f.read(f.item(name, k, bits), bits, constant=True)
                     f.write(item, f.item(copy, k, bits, SHARED), bits, SHARED)
-        return any(space == SHARED for _, space in self.tables.values())
+        return taken
+
+    def place_rows(self, room: int) -> None:
+        """Chooses the fields of ports that pass through shared memory."""
+        fields = {place: self.words[index].bits // 8 for place, index in self.inputs.items()}
+        for word in self.words:
+            if word.op == "output":
+                fields[self.place(word)] = self.words[word.args[0]].bits // 8
+        self.stretches = rows.stretches(fields, self.sizes, self.variant, room - rows.VECTOR)
+        self.globals += rows.declaration([*self.stretches.values()], self.variant)
+
+    def place(self, output: Word) -> tuple[int, int]:
+        """Its port's number among all, and its offset."""
+        return self.reset + 1 + output.attr[0], output.attr[1]
 
     def kept(self, lane: _Lane, offset: int, bits: int, row: str | None = None) -> str:
         """Where a lane keeps a register, or a row of a memory."""
@@ -224,6 +271,9 @@ class _Writer:
             name = f.i64("add", "%first_lane", lane.index)
         elif word.op == "state":
             name = f.load(self.registers[word.attr], f"i{word.bits}")
+        elif stretch := self.stretches.get(word.attr):
+            self.fetch(lane, stretch)
+            name = lane.names[index]
         else:
             port, offset = word.attr
             pointer, alignment = self.field(lane, port, offset)
@@ -232,6 +282,15 @@ class _Writer:
                 name = f.choose(self.within, name, 0, "i8")
         lane.names[index] = name
         return name
+
+    def fetch(self, lane: _Lane, stretch: rows.Stretch) -> None:
+        """Reads all of its fields, since the next stretch takes its place."""
+        port = stretch.port
+        self.warp.fetch(stretch, self.rows[port], port not in self.variant.peers)
+        for place, index in self.inputs.items():
+            if self.stretches.get(place) == stretch:
+                pointer, alignment = self.warp.field(stretch, place[1])
+                lane.names[index] = self.f.read(pointer, self.words[index].bits, SHARED, alignment)
 
     def memory_row(self, lane: _Lane, memory: int, index: str) -> str:
         bits = self.circuit.memories[memory].bits
@@ -271,12 +330,22 @@ class _Writer:
 
     def show(self, lane: _Lane, outputs: Sequence[Word]) -> None:
         f = self.f
-        by_port: dict[int, list[Word]] = {}
+        groups: dict[tuple[int, rows.Stretch | None], list[Word]] = {}
         for word in outputs:
-            by_port.setdefault(self.reset + 1 + word.attr[0], []).append(word)
-        for port, stores in by_port.items():
+            place = self.place(word)
+            groups.setdefault((place[0], self.stretches.get(place)), []).append(word)
+        for (port, stretch), stores in groups.items():
             wanted = f.let(f"and i1 {self.shown}, {f.i64('icmp ne', f'%address{port}', 0)}")
             with f.when(f.let(f"and i1 {wanted}, {lane.real}")):
+                if stretch:
+                    self.warp.wait()
                 for _, _, (arg,), (_, offset) in stores:
-                    pointer, alignment = self.field(lane, port, offset)
-                    f.write(lane.names[arg], pointer, self.words[arg].bits, GLOBAL, alignment)
+                    pointer, alignment = (
+                        self.warp.field(stretch, offset)
+                        if stretch
+                        else self.field(lane, port, offset)
+                    )
+                    space = SHARED if stretch else GLOBAL
+                    f.write(lane.names[arg], pointer, self.words[arg].bits, space, alignment)
+                if stretch:
+                    self.warp.deliver(stretch, self.rows[port])

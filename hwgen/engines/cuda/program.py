@@ -11,14 +11,13 @@ import numpy as np
 
 from hwgen.engines import arrays
 from hwgen.engines.cuda.abi import Job, StateLayout, Strided, Variant
-from hwgen.engines.cuda.compiler import Kernel
+from hwgen.engines.cuda.compiler import Kernel, lowered
 from hwgen.engines.cuda.discovery import architectures, require_installed
 from hwgen.engines.cuda.execution import Execution
 from hwgen.engines.cuda.gpu import Gpu, Stream, gpu
 from hwgen.engines.cuda.pieces import WORK, spread
 from hwgen.engines.cuda.state import State, power_up
 from hwgen.engines.llvm.circuit import Circuit
-from hwgen.engines.llvm.lower import lower
 from hwgen.engines.program import Failure, Outcome, Snapshot, flush_cycles, interrupted
 from hwgen.ir import Netlist, ops
 from hwgen.ir.collector import paused_collector
@@ -61,7 +60,7 @@ class CudaProgram:
         key = resets, variant or Variant()
         if resets not in self._circuits:
             with paused_collector():
-                self._circuits[resets] = lower(self.netlist, resets=resets)
+                self._circuits[resets] = lowered(self.netlist, resets=resets)
         if key not in self._kernels:
             self._kernels[key] = Kernel(self.netlist, self._circuits[resets], key[1], self.gpu.arch)
         return self._kernels[key]

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hwgen.engines.llvm.circuit import Circuit
-from hwgen.engines.llvm.lower import lower
 from hwgen.ir import Netlist
 
 _MANY_LANES = 64
@@ -58,7 +57,7 @@ def for_cpu(netlist: Netlist) -> Payload:
 def for_cuda(netlist: Netlist, architectures: Sequence[int]) -> Payload:
     from hwgen.engines.cuda import abi, compiler, pieces
 
-    circuit, variant = lower(netlist, resets=False), abi.Variant()
+    circuit, variant = compiler.lowered(netlist, resets=False), abi.Variant()
     kernels = [compiler.Kernel(netlist, circuit, variant, arch) for arch in architectures]
     kernel = kernels[0]
     constants: dict[str, int | str] = {

@@ -16,6 +16,7 @@ from hwgen import (
     Struct,
     UInt,
     array,
+    delay,
     module,
     reference,
     require,
@@ -127,3 +128,18 @@ class Kinds:
         self.less.drive(self.wide - 1)
         pair = self.record["pair"]
         self.swapped.drive(RECORD(int=self.record["int"], pair=[pair[1], pair[0]]))
+
+
+@module
+class Reverse:
+    type: object
+    delays: int = 0
+    x = Input(lambda p: p.type)
+    y = Output(lambda p: p.type)
+
+    @reference
+    def definition(self):
+        items = list(self.x)[::-1]
+        for _ in range(self.delays):
+            items = [delay(item) for item in items]
+        self.y.drive(items)

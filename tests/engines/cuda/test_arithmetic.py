@@ -9,6 +9,8 @@ import pytest
 
 from hwgen import ExternalFunction, Input, InputError, Model, Output, SInt, module, reference
 from hwgen.compiler import compile_reference
+from hwgen.engines.cuda import program
+from hwgen.engines.llvm.lower import lower
 from hwgen.foreign import ptx
 from hwgen.running.engines import resolve
 from hwgen.runtime import Device
@@ -53,6 +55,8 @@ def test_the_least_16_bit_number_is_its_own_negation(cuda_device):
 
 
 def test_a_kernel_has_no_16_bit_negation(cuda_device, monkeypatch):
+    # Kernels compute in 32 bits, but LLVM is free to narrow them again.
+    monkeypatch.setattr(program, "lowered", lower)
     kernel = Device("cuda").compile(Negate())
     assert not MISCOMPILED.search(kernel.ptx())
     monkeypatch.setattr(ptx, "widened", lambda text: text)

@@ -8,8 +8,7 @@ from hwgen import DesignError
 from hwgen.cli.loading import load_design
 from hwgen.compiler import compile_design, compile_reference
 from hwgen.engines.cuda.abi import MOST_PORTS, Variant
-from hwgen.engines.cuda.compiler import Kernel
-from hwgen.engines.llvm.lower import lower
+from hwgen.engines.cuda.compiler import Kernel, lowered
 from hwgen.ir import Field, Netlist, Node, Port, ops
 from hwgen.running.engines import flat
 from tests.engines.cuda.designs import Halve, Histogram, Lookup
@@ -23,7 +22,7 @@ EM_CUDA = 190
 
 def kernel_of(netlist, **choices):
     netlist = flat(netlist)
-    return Kernel(netlist, lower(netlist), Variant(**choices), 90)
+    return Kernel(netlist, lowered(netlist), Variant(**choices), 90)
 
 
 def ptx_of(design, **choices):
@@ -54,7 +53,7 @@ def test_the_most_ports_link_and_one_more_is_refused():
     def with_ports(count):
         ports = tuple(Port(f"x{k}", (Field(8),)) for k in range(count))
         netlist = Netlist("Many", ports[1:], ports[:1], (Node(ops.INPUT, 8, attr=count - 2),), (0,))
-        return Kernel(netlist, lower(netlist), Variant(), 90)
+        return Kernel(netlist, lowered(netlist), Variant(), 90)
 
     assert_links(with_ports(MOST_PORTS))
     with pytest.raises(DesignError, match="a GPU kernel takes 1,359"):
