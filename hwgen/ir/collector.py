@@ -10,8 +10,8 @@ from contextlib import contextmanager
 @contextmanager
 def paused_collector() -> Iterator[None]:
     """Nodes form no cycles, yet scanning millions of them again and again doubles the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # else another thread's pause may be about to end
+        gc.disable()
     try:
         yield
     finally:

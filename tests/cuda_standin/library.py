@@ -14,6 +14,7 @@ from unittest import mock
 from cuda.bindings import driver as api
 
 from hwgen.engines.cuda.compiler import Kernel
+from hwgen.ir.collector import paused_collector
 from hwgen.tools import cache as disk
 from hwgen.tools import programs
 from tests.cuda_standin.driver import Driver
@@ -53,7 +54,8 @@ class StandIn(Driver):
 
     def dispatch(self, name, words):
         name = name.decode()
-        with self.lock:
+        # A real driver starts no finaliser, which would call it again in the middle of a call.
+        with self.lock, paused_collector():
             try:
                 self.calls.add(name)
                 demand(os.getpid() == self.process, "a call from a forked child")

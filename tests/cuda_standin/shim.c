@@ -13,11 +13,15 @@ typedef uintptr_t word;
 int (*standin_dispatch)(const char *name, const word *arguments);
 
 int PyGILState_Ensure(void);
+void *PyGILState_GetThisThreadState(void);
 void PyGILState_Release(int), PyErr_Fetch(void **, void **, void **);
 void PyErr_Restore(void *, void *, void *);
 
 // A destructor may call the driver while an exception is in flight, which Python code must not see.
 static int dispatch(const char *name, const word *arguments) {
+  // cuda-core releases a thread's contexts after Python has left that thread. Python code there
+  // could start the collector, whose finalisers would use what cuda-core is destroying.
+  if (!PyGILState_GetThisThreadState() && strstr(name, "PrimaryCtxRelease")) return 0;
   void *type, *value, *traceback;
   int lock = PyGILState_Ensure();
   PyErr_Fetch(&type, &value, &traceback);

@@ -1,5 +1,7 @@
 """The stand-in must catch what would go wrong on a GPU."""
 
+import ctypes
+
 import numpy as np
 import pytest
 
@@ -65,3 +67,10 @@ def test_a_missing_wait_gives_wrong_results(stand_in, monkeypatch):
         patch.setattr(gpu.Gpu, "wait", lambda *_: None)
         assert model(x=[17, 19, 23]).y.tolist() != [SQUARES[n] for n in (17, 19, 23)]
     stand_in.drain()
+
+
+def test_a_thread_that_python_has_left_releases_its_context_without_python(stand_in):
+    libc, thread, name = ctypes.CDLL(None), ctypes.c_void_p(), "cuDevicePrimaryCtxRelease_v2"
+    assert libc.pthread_create(ctypes.byref(thread), None, stand_in.shim[name], None) == 0
+    assert libc.pthread_join(thread, None) == 0
+    assert name not in stand_in.calls
