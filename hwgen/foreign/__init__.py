@@ -2,11 +2,13 @@
 
 Host and device entry points share one ABI: `void symbol(int64_t n, T0 *in0, ..., R0 *out0, ...)`,
 with a pointer for each of `Function.inputs` and then `Function.outputs`, none overlapping a
-result. It makes n independent calls, and element k of call i is `p[k * n + i]`.
+result. It makes n independent calls, and element k of call i is `p[k * n + i]`. The glue takes
+structs and wide integers apart, so that a caller sees only scalars and arrays of them.
 """
 
 from hwgen.foreign.device import DeviceCode, device_code, suits_device
 from hwgen.foreign.host import DpiCode, HostCode, call, check, declare, dpi_code, host_code
+from hwgen.foreign.mapping import map_rows
 from hwgen.foreign.prototypes import check_agreement
 
 __all__ = [
@@ -20,5 +22,6 @@ __all__ = [
     "device_code",
     "dpi_code",
     "host_code",
+    "map_rows",
     "suits_device",
 ]

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from hwgen.errors import DesignError, ToolError
-from hwgen.foreign import glue, host, names, ptx, sources, suitability
+from hwgen.foreign import compounds, glue, host, names, ptx, sources, suitability
 from hwgen.foreign.prototypes import identity, is_prebuilt
 from hwgen.foreign.refusals import differing, undefined
 from hwgen.foreign.sources import Source
@@ -21,6 +21,7 @@ from hwgen.tools import cache
 
 _HEADERS = Path(__file__).with_name("include")
 """NVRTC has no standard library, so hwgen brings the parts that models use."""
+_PRELUDE = glue.PRELUDES["c++"]
 _PROVIDED = {"vprintf", "malloc", "free", "__assertfail"}
 _NO_LONG_DOUBLE = ["-DHWGEN_NO_LONG_DOUBLE", "--diag-error=20208"]
 """With these, the type is an error (see builtins.h), and so is a constant such as 1.5L."""
@@ -60,9 +61,9 @@ def device_code(function: Function, arch: str | int) -> DeviceCode:
         *("--no-cache",) * (version >= (12, 9)),  # its own cache would start the driver
         *_translated(source),
         *(f"-I{folder}" for folder in [*folders, _HEADERS]),
-        *(f"--pre-include={file}" for file in [_HEADERS / "builtins.h", glue.PRELUDE, *forced]),
+        *(f"--pre-include={file}" for file in [_HEADERS / "builtins.h", _PRELUDE, *forced]),
     ]
-    read = [*_reachable(source, folders), glue.PRELUDE, *sorted(_HEADERS.iterdir())]
+    read = [*_reachable(source, folders), _PRELUDE, *sorted(_HEADERS.iterdir())]
     read += [Path(ptx.__file__), Path(suitability.__file__)]
     contents = [part for file in read for part in (os.fsencode(file), file.read_bytes())]
     draft = glue.batch_entry(function, "hwgen_entry", "c++")
@@ -180,8 +181,8 @@ def _compile(source: Source, entry: str, options: Sequence[str]) -> tuple[str, s
 
 def _refusal(function: Function, source: Source, log: str) -> DesignError:
     host.check(function)  # the host's compiler, if there is one, can say more about most mistakes
-    if glue.MISMATCH in log.partition("\n")[0]:
-        return differing(function, source, [])
+    if (reason := compounds.reason_in(log)) or compounds.MISMATCH in log.partition("\n")[0]:
+        return differing(function, source, [], reason)
     error = source.error(function, f"does not compile for the GPU, for {function.name}", log)
     error.hint = 'NVRTC compiles it as C++, with few standard headers; engine="cpu" can run it'
     return error

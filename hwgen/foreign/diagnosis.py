@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from hwgen.errors import DesignError
-from hwgen.foreign import glue, names, objects
+from hwgen.foreign import compounds, names, objects
 from hwgen.foreign.refusals import ambiguous, differing, missing
 from hwgen.foreign.sources import Source
 from hwgen.ir import Function
@@ -30,8 +30,8 @@ def explain(function: Function, source: Source, output: str) -> DesignError:
             known = {names.parse(signature).template for signature in defined}
             return missing(function, source, defined + [g for g in guessed if g not in known])
     first = next((line for line in output.splitlines() if "error: " in line), "")
-    if glue.MISMATCH in first:
-        return differing(function, source, prototypes)
+    if (reason := compounds.reason_in(output)) or compounds.MISMATCH in first:
+        return differing(function, source, prototypes, reason)
     # What quotes the glue is long, and of no use to someone who did not write it.
     lines = [line for line in output.splitlines() if "hwgen_" not in line]
     own = "\n".join(lines) if "glue.h:" not in first else first[first.index("error: ") :]

@@ -16,15 +16,19 @@ from pathlib import Path
 from typing import Any
 
 from hwgen.errors import HwgenError, ToolError
-from hwgen.foreign import diagnosis, glue, names, objects, sources
-from hwgen.foreign.prototypes import identity, is_prebuilt
-from hwgen.foreign.refusals import undefined
+from hwgen.foreign import compounds, diagnosis, glue, names, objects, sources, written
+from hwgen.foreign.glue import Place
+from hwgen.foreign.prototypes import has_compounds, identity, is_prebuilt
+from hwgen.foreign.refusals import differing, undefined
 from hwgen.foreign.sources import Source, Stamps
+from hwgen.foreign.written import Statement
 from hwgen.ir import Function
 from hwgen.tools import cache, programs
 
 _OBJECT = "functions.o"
 _LIBRARY = "functions.so"
+_Places = tuple[Place, ...] | None
+"""What an entry for `map` is compiled for. None stands for the package's own entry points."""
 _ELEMENTS: dict[int, Any] = {
     8: ctypes.c_uint8,
     16: ctypes.c_uint16,
@@ -74,7 +78,7 @@ class _Built:
 
 _lock = threading.RLock()
 _declared: dict[tuple[object, ...], set[Function]] = {}
-_built: dict[Function, _Built] = {}
+_built: dict[tuple[Function, _Places], _Built] = {}
 _libraries: dict[str, ctypes.CDLL] = {}
 
 
@@ -105,7 +109,16 @@ def host_code(function: Function) -> HostCode:
     with _lock:
         if not _is_built(function):
             _build_with_others(function)
-        return _built[function].code
+        return _built[function, None].code
+
+
+def map_code(function: Function, places: tuple[Place, ...]) -> HostCode:
+    """An entry for arrays that are laid out in one way, which the compiler can then vectorise."""
+    with _lock:
+        if (built := _built.get((function, places))) and built.is_fresh:
+            return built.code
+        _build([function], sources.source_of(function), places)
+        return _built[function, places].code
 
 
 def dpi_code(function: Function) -> DpiCode:
@@ -125,7 +138,8 @@ def call(function: Function, args: Sequence[int]) -> list[int]:
 
 
 def _is_built(function: Function) -> bool:
-    return function in _built and _built[function].is_fresh
+    built = _built.get((function, None))
+    return built is not None and built.is_fresh
 
 
 def _build_with_others(function: Function) -> None:
@@ -140,7 +154,7 @@ def _build_with_others(function: Function) -> None:
     _build([function], source)
 
 
-def _build(functions: list[Function], source: Source) -> None:
+def _build(functions: list[Function], source: Source, places: _Places = None) -> None:
     """Compiles functions of one source. An error speaks of the first."""
     first = functions[0]
     content, watched = sources.fingerprint(source, first)
@@ -150,54 +164,82 @@ def _build(functions: list[Function], source: Source) -> None:
         for index, function in enumerate(functions)
     ]
     # The glue is part of the key, and the key is part of each symbol in the glue.
-    draft = _glue(functions, stems, source)
-    key = cache.digest([content, draft, *map(identity, functions), glue.PRELUDE.read_bytes()])
+    known = written.statements(source) if any(map(has_compounds, functions)) else []
+    draft = _glue(functions, stems, source, known, places)
+    prelude = glue.PRELUDES[source.language].read_bytes()
+    key = cache.digest([content, draft, *map(identity, functions), prelude])
     symbols = [f"{stem}_{key[:16]}" for stem in stems]
 
     def make(folder: Path) -> None:
-        _compile(first, functions, symbols, source, folder)
+        (folder / "glue.h").write_text(_glue(functions, symbols, source, known, places))
+        _compile(first, functions, source, folder)
+        if source.language == "c++":
+            _check_lengths(functions, symbols, source, known, folder)
+        entries = symbols + [f"{symbol}_dpi" for symbol in symbols if places is None]
+        _link(first, entries, source, folder)
         if not sources.unchanged(watched):
             raise ToolError(f"{source.title} changed while it was compiled", hint="run it again")
 
     compiled = cache.entry("c-host", [key], make) / _OBJECT
     kept = watched + sources.stamps([compiled, compiled.with_name(_LIBRARY)])
     for function, symbol in zip(functions, symbols):
-        _built[function] = _Built(HostCode(symbol, (compiled,)), kept, _environment())
+        _built[function, places] = _Built(HostCode(symbol, (compiled,)), kept, _environment())
 
 
-def _glue(functions: Sequence[Function], symbols: Sequence[str], source: Source) -> str:
+def _glue(
+    functions: Sequence[Function],
+    symbols: Sequence[str],
+    source: Source,
+    known: Sequence[Statement],
+    places: _Places,
+) -> str:
     parts = ["#pragma GCC system_header\n#pragma GCC visibility push(default)\n"]
     for function, symbol in zip(functions, symbols):
         if is_prebuilt(function):
             parts.append(objects.prebuilt_prototype(function, source, f"{symbol}_prebuilt"))
             function = replace(function, name=f"{symbol}_prebuilt")
-        parts.append(glue.batch_entry(function, symbol, source.language))
-        parts.append(glue.dpi_entry(function, f"{symbol}_dpi", symbol, source.language))
+        if places is None:
+            parts.append(glue.batch_entry(function, symbol, source.language, known))
+            parts.append(glue.dpi_entry(function, f"{symbol}_dpi", symbol, source.language))
+        else:
+            parts.append(glue.map_entry(function, symbol, source.language, known, places))
     return "".join(parts)
 
 
-def _compile(
-    first: Function,
-    functions: Sequence[Function],
-    symbols: Sequence[str],
-    source: Source,
-    folder: Path,
-) -> None:
-    text, raw = folder / "glue.h", folder / "glue.o"
-    text.write_text(_glue(functions, symbols, source))
-    prebuilt = [source.path] if is_prebuilt(first) else []
-    parts = [glue.PRELUDE] * (source.language == "c++") + [source.path] * (not prebuilt) + [text]
-    options = [option for part in parts for option in ("-include", str(part))]
+def _includes(source: Source, folder: Path, prebuilt: bool = False) -> list[str]:
+    parts = [glue.PRELUDES[source.language], *[source.path] * (not prebuilt), folder / "glue.h"]
+    return [option for part in parts for option in ("-include", str(part))]
+
+
+def _compile(first: Function, functions: Sequence[Function], source: Source, folder: Path) -> None:
+    options = _includes(source, folder, is_prebuilt(first))
     if first.source is not None or first.file is not None:
         # A model may well be called `round` or `sqrtf`, and must not give way to the compiler's.
         options += [f"-fno-builtin-{names.parse(function.name).word}" for function in functions]
-    compiled = source.compile(*options, "-c", os.devnull, "-o", raw)
-    if compiled.returncode and len(functions) == 1 and not prebuilt:
+    compiled = source.compile(*options, "-c", os.devnull, "-o", folder / "glue.o")
+    if compiled.returncode and len(functions) == 1 and not is_prebuilt(first):
         raise diagnosis.explain(first, source, compiled.stderr)
     if compiled.returncode:
         raise source.error(first, "does not compile", compiled.stderr)
-    entries = [entry for symbol in symbols for entry in (symbol, f"{symbol}_dpi")]
-    objects.seal(source, [raw, *prebuilt], entries, folder / _OBJECT)
+
+
+def _check_lengths(
+    functions: Sequence[Function],
+    symbols: Sequence[str],
+    source: Source,
+    known: Sequence[Statement],
+    folder: Path,
+) -> None:
+    if text := "".join(glue.stated_lengths(*pair, known) for pair in zip(functions, symbols)):
+        (probe := folder / "lengths").write_text(text)
+        said = source.compile(*_includes(source, folder), "-fsyntax-only", probe).stderr
+        if failed := re.search(rf"{compounds.REASON.pattern}.*error.*{compounds.MISMATCH}", said):
+            raise differing(functions[0], source, [], failed[1])
+
+
+def _link(first: Function, entries: Sequence[str], source: Source, folder: Path) -> None:
+    raw = folder / "glue.o"
+    objects.seal(source, [raw, *[source.path] * is_prebuilt(first)], entries, folder / _OBJECT)
     raw.unlink()
     linking = ["-shared", "-Wl,--no-undefined", _OBJECT, "-lm", "-o", _LIBRARY]
     what = f"linking {source.title}"

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from hwgen.errors import DesignError
 from hwgen.foreign import names
-from hwgen.foreign.prototypes import scalars, spellings
+from hwgen.foreign.prototypes import has_compounds, scalars, spellings
 from hwgen.foreign.refusals import ambiguous, differing, missing
 from hwgen.foreign.sources import Source
 from hwgen.ir import Function
@@ -55,6 +56,13 @@ def seal(source: Source, inputs: Sequence[Path], entries: Sequence[str], output:
 
 def prebuilt_prototype(function: Function, source: Source, alias: str) -> str:
     """A C++ declaration of `alias` as the function of an object file or an archive."""
+    if has_compounds(function):
+        raise DesignError(
+            f"{source.title} does not say how {function.name} takes a struct, "
+            "an integer of over 64 bits or a 16-bit float",
+            hint="give its source, or declare words and bits as UInt and arrays of UInt",
+            where=function.where,
+        )
     defined = functions_in(source, source.path, "-g")
     name = names.parse(function.name)
     if function.name in defined:

@@ -7,7 +7,7 @@ from math import isqrt
 
 from hwgen.errors import DesignError
 from hwgen.foreign import names
-from hwgen.ir import Function, Parameter
+from hwgen.ir import Compound, Function, Parameter
 
 # Spelt as a demangler spells them, with <stdint.h>'s choice first.
 _SIGNED = {8: ["signed char", "char"], 16: ["short"], 32: ["int"], 64: ["long", "long long"]}
@@ -20,17 +20,40 @@ _UNSIGNED = {
 _FLOATS = {32: ["float"], 64: ["double"]}
 
 
-def scalars(parameter: Parameter | None) -> list[str]:
-    """Each C type that may hold one element. The first is the one that hwgen stores it in."""
+def scalars(parameter: Parameter | Compound | None) -> list[str]:
+    """Each C type that may hold one element or word. hwgen stores a `Parameter` in the first."""
     if parameter is None:
         return ["void"]
+    if isinstance(parameter, Compound):
+        if parameter.scalar is None:
+            return []
+        if parameter.words:
+            return _UNSIGNED[64] + _SIGNED[64] * parameter.scalar.signed
+        native = [f"hwgen{parameter.native}"] if parameter.native else []  # see the preludes
+        return native + scalars(parameter.scalar)
     table = _FLOATS if parameter.floating else _SIGNED if parameter.signed else _UNSIGNED
     truth = parameter.width == 1 and not parameter.signed
     return table[parameter.bits] + ["bool"] * truth
 
 
-def spellings(parameter: Parameter, *, references: bool) -> list[str]:
-    """Each type that a prototype may give a parameter."""
+def wide_scalar(parameter: Parameter | Compound | None) -> list[str]:
+    """The type that holds a value of two words in one piece, if this is such a value."""
+    if isinstance(parameter, Compound) and parameter.scalar and parameter.words == 2:
+        return ["__int128" if parameter.scalar.signed else "unsigned __int128"]
+    return []
+
+
+def spellings(parameter: Parameter | Compound, *, references: bool) -> list[str]:
+    """Each type that a prototype may give a parameter. For a compound, the likeliest."""
+    if isinstance(parameter, Compound):
+        pointers = ["*"] if parameter.out else [" const*", "*"]
+        single = ["*", "&"] if parameter.out else ["", " const&"]
+        whole = [
+            t + s for t in wide_scalar(parameter) for s in (pointers if parameter.shape else single)
+        ]
+        return whole + [
+            t + s for s in (pointers if parameter.axes else single) for t in scalars(parameter)
+        ]
     length = parameter.length
     if length is not None:
         factors = [n for n in range(1, isqrt(length) + 1) if length % n == 0]
@@ -46,12 +69,21 @@ def spellings(parameter: Parameter, *, references: bool) -> list[str]:
 
 def describe(function: Function) -> str:
     """The prototype that a declaration asks for, as its author would write it."""
-    listed = ", ".join(_familiar(parameter) for parameter in function.parameters)
-    returned = _familiar(function.returns) if function.returns else "void"
+    listed = ", ".join(familiar(parameter) for parameter in function.parameters)
+    returned = familiar(function.returns) if function.returns else "void"
+    returned = next(iter(wide_scalar(function.returns)), returned)
     return f"{returned} {names.parse(function.name).qualified}({listed})"
 
 
-def _familiar(parameter: Parameter) -> str:
+def familiar(parameter: Parameter | Compound, name: str = "") -> str:
+    """A parameter's type, or with a name the declaration of a field."""
+    if isinstance(parameter, Compound):
+        fields = "".join(f"{familiar(field, own)}; " for own, field in parameter.fields)
+        unit = familiar(parameter.unit) if parameter.unit else f"struct {{ {fields}}}"
+        if parameter.words == 2 and not parameter.out and not parameter.shape and not name:
+            return f"{wide_scalar(parameter)[0]} or {unit}[2]"
+        lengths = "".join(f"[{length}]" for length in parameter.axes) or " *" * parameter.out
+        return f"{parameter.native or unit}{' ' * bool(name)}{name}{lengths}"
     integer = f"{'' if parameter.signed else 'u'}int{parameter.bits}_t"
     scalar = scalars(parameter)[0] if parameter.floating else integer
     if parameter.out:
@@ -79,6 +111,10 @@ def check_agreement(functions: Iterable[Function]) -> None:
                     where=function.where,
                 )
         namesakes.append(function)
+
+
+def has_compounds(function: Function) -> bool:
+    return any(isinstance(p, Compound) for p in (function.returns, *function.parameters))
 
 
 def is_prebuilt(function: Function) -> bool:

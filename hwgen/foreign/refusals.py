@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from hwgen.errors import DesignError
-from hwgen.foreign import names
-from hwgen.foreign.prototypes import describe
-from hwgen.foreign.sources import Source
+from hwgen.foreign import names, written
+from hwgen.foreign.prototypes import describe, has_compounds
+from hwgen.foreign.sources import Source, has_compiler
 from hwgen.ir import Function
 
 
@@ -33,13 +33,27 @@ def missing(function: Function, source: Source, defined: Sequence[str]) -> Desig
     )
 
 
-def differing(function: Function, source: Source, prototypes: Sequence[str]) -> DesignError:
+def differing(
+    function: Function, source: Source, prototypes: Sequence[str], reason: str | None = None
+) -> DesignError:
     problem = f"{function.name} is declared as {describe(function)}, but its prototype differs"
-    return DesignError(
-        _listing(f"{problem}; {source.title} has:", prototypes) if prototypes else problem,
-        hint="a scalar passes as the next standard type of its sign; an Array or Out is a pointer",
-        where=function.where,
-    )
+    problem += f": {reason}" if reason else ""
+    hint = "a scalar passes as the next standard type of its sign; an Array or Out is a pointer"
+    lines = sorted(set(prototypes))
+    if has_compounds(function) and has_compiler():
+        # The compiler's own text has neither the lengths of arrays nor the fields of structs.
+        known, name = written.statements(source), names.parse(function.name)
+        lines = sorted({text for text, _ in written.prototypes(known, name.base)}) or lines
+        lines += written.definitions(known, " ".join(lines))
+        if reason:
+            hint = (
+                "a Struct has the names, order and types of C's fields, with no packing or "
+                "bit-fields; over 64 bits pass as uint64_t words"
+            )
+        elif len(prototypes) > 1 and name.parameters is None:
+            hint = "to choose among overloads that take structs, name one by its whole signature"
+    text = "\n    ".join([f"{problem}; {source.title} has:", *lines]) if lines else problem
+    return DesignError(text, hint=hint, where=function.where)
 
 
 def ambiguous(function: Function, source: Source, prototypes: Sequence[str]) -> DesignError:

@@ -47,7 +47,9 @@ def from_code(functions: Mapping[str, Definition], entry: str) -> Iterator[str]:
                 yield f"it calls {names.demangle(symbol)}, whose code hwgen cannot find"
             continue
         function, name = functions[symbol], names.parse(symbol).base
-        if not function.built_in:
+        if name in ("hwgen_widen", "hwgen_narrow"):
+            yield "it computes with 16-bit floats, where a compiler chooses which steps to round"
+        elif not function.built_in:
             calls[symbol] = function.callees
             pending += sorted(function.callees)
         elif function.has_floats and not _EXACT.fullmatch(name):

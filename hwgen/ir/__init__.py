@@ -2,7 +2,7 @@
 
 from hwgen.ir import ops
 from hwgen.ir.builder import Builder, ranges, rewrite
-from hwgen.ir.function import Function, Parameter
+from hwgen.ir.function import Compound, Function, Parameter
 from hwgen.ir.interval import Interval, hull, span, wrap
 from hwgen.ir.netlist import (
     Extern,
@@ -30,6 +30,7 @@ from hwgen.ir.state import (
 
 __all__ = [
     "Builder",
+    "Compound",
     "Contents",
     "Crossing",
     "Domain",

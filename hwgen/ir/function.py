@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from math import prod
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,24 +34,67 @@ class Parameter(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Compound:
+    """A value that C may spell in several ways, or an array of such values.
+
+    It is a struct, an integer of over 64 bits, or a float that C holds in its own type or as bits.
+    Only the glue around the function knows of these. A CALL has their `columns`.
+    """
+
+    scalar: Parameter | None = None
+    """None for a struct."""
+    fields: tuple[tuple[str, Compound], ...] = ()
+    shape: tuple[int, ...] = ()
+    out: bool = False
+    native: str | None = None
+    """The type that some compilers have for a float, such as `_Float16`."""
+
+    @property
+    def words(self) -> int:
+        """How many 64-bit words a scalar takes, or 0 if it needs no more than one."""
+        return -(-self.scalar.width // 64) if self.scalar and self.scalar.width > 64 else 0
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        return (*self.shape, self.words) if self.words else self.shape
+
+    @property
+    def unit(self) -> Parameter | None:
+        """What stands at each place along the axes, unless a struct does."""
+        return Parameter(64) if self.words else self.scalar
+
+    def columns(self, outer: tuple[int, ...] = ()) -> Iterator[Parameter]:
+        """Each scalar field, as one row-major array over all the axes that lead to it."""
+        axes = outer + self.axes
+        if self.unit:
+            yield self.unit._replace(length=prod(axes) if axes else None, out=self.out)
+        for _, member in self.fields:
+            yield from (column._replace(out=self.out) for column in member.columns(axes))
+
+
+def _columns(parameters: Iterable[Parameter | Compound]) -> tuple[Parameter, ...]:
+    return tuple(c for p in parameters for c in (p.columns() if isinstance(p, Compound) else [p]))
+
+
+@dataclass(frozen=True)
 class Function:
     """A declaration. With neither `source` nor `file` it names a C maths library function."""
 
     name: str
-    parameters: tuple[Parameter, ...]
-    returns: Parameter | None = None
+    parameters: tuple[Parameter | Compound, ...]
+    returns: Parameter | Compound | None = None
     source: str | None = None
     file: Path | None = None
     flags: tuple[str, ...] = ()
     where: Location | None = field(default=None, compare=False)
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[Parameter, ...]:
         """A CALL's arguments are the elements of these, in order."""
-        return tuple(p for p in self.parameters if not p.out)
+        return _columns(p for p in self.parameters if not p.out)
 
-    @property
+    @cached_property
     def outputs(self) -> tuple[Parameter, ...]:
         """A CALL's results are the elements of these, in order, wrapped to their widths."""
         returned = (self.returns,) if self.returns else ()
-        return returned + tuple(p for p in self.parameters if p.out)
+        return _columns(returned + tuple(p for p in self.parameters if p.out))

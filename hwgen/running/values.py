@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from hwgen.errors import InputError, here
 from hwgen.ir import Field, span, wrap
 from hwgen.lang.aggregates import Array, Struct, split_axes
-from hwgen.lang.complex import Complex, joined, split
+from hwgen.lang.complex import Complex, joined
 from hwgen.lang.floats import Float
 from hwgen.lang.integers import Integer, UInt, show, whole_numbers
+from hwgen.lang.records import by_field
 from hwgen.lang.scalar import Scalar, Unfit
 from hwgen.lang.signal import Type
 from hwgen.running import wide
@@ -40,11 +41,11 @@ def to_bytes(type: Type, given: Any, what: str, raw: bool = False, words: bool =
     dtype = _machine_dtype(type, raw)
     if (
         dtype is not None
-        and given.__class__ is np.ndarray
+        and given.__class__ in (np.ndarray, np.recarray)
         and given.dtype == dtype
         and given.flags.c_contiguous
     ):
-        return given[..., None].view(np.uint8)
+        return np.asarray(given)[..., None].view(np.uint8)
     axes, element = split_axes(type)
     if isinstance(element, Struct):
         data = _struct_bytes(element, axes, given, what, raw, words)
@@ -73,7 +74,8 @@ def _with_axes(data: Bytes, axes: tuple[int, ...], what: str, type: Type) -> Byt
 def from_bytes(type: Type, data: Bytes, raw: bool = False, words: bool = False) -> NDArray[Any]:
     """The inverse of `to_bytes`."""
     if (dtype := _machine_dtype(type, raw)) is not None:
-        return data.view(dtype)[..., 0]
+        whole = data.view(dtype)[..., 0]
+        return whole.view(np.recarray) if dtype.names else whole
     axes, element = split_axes(type)
     data = data.reshape(*data.shape[:-1], *axes, _size(element))
     if isinstance(element, Struct):
@@ -115,6 +117,14 @@ def _machine_dtype(type: Type, raw: bool) -> np.dtype[Any] | None:
     """The dtype whose values are just the type's, so that a short run spends no time converting."""
     if isinstance(type, Float) and not raw and type.width == 8 * Field(type.width).size:
         return type._dtype
+    if isinstance(type, Struct) and not isinstance(type, Complex) and type.fields:
+        members = []
+        for name, field in type.fields:
+            axes, element = split_axes(field)
+            if not all(axes) or (dtype := _machine_dtype(element, raw)) is None:
+                return None
+            members.append((name, dtype, axes))
+        return np.dtype(members)
     if not isinstance(type, Integer) or (raw and type.signed):
         return None
     return _MACHINE_DTYPES.get((type.width, type.signed))
@@ -258,7 +268,7 @@ def _struct_bytes(
     type: Struct, axes: tuple[int, ...], given: Any, what: str, raw: bool, words: bool
 ) -> Bytes:
     """For an array of structs, each field has the array's axes."""
-    fields, parts = _by_field(type, given, what, words), {}
+    fields, parts = by_field(type, given, what, words), {}
     for name, field in type.fields:
         label, column = f"{what}[{name!r}]", reduce(Array, reversed(axes), field)
         data = to_bytes(field, fields[name], label, raw, words)
@@ -270,54 +280,6 @@ def _struct_bytes(
         for part in parts.values()
     ]
     return np.concatenate([np.empty((*lead, *axes, 0), np.uint8), *spread], axis=-1)
-
-
-def _by_field(type: Struct, given: Any, what: str, words: bool) -> Mapping[str, Any]:
-    """From a record array, a mapping of arrays, or lists or tuples of rows."""
-    names = [name for name, _ in type.fields]
-    if isinstance(type, Complex) and (parts := split(given)):
-        return parts
-    if isinstance(given, tuple) and hasattr(given, "_asdict"):
-        given = given._asdict()
-    if isinstance(given, tuple) and _is_one_value(type, given, words):
-        return dict(zip(names, given))
-    if isinstance(given, list | tuple):
-        rows = [_by_field(type, item, what, words) for item in given]
-        return {name: [row[name] for row in rows] for name in names}
-    if isinstance(given, int) and given == 0:
-        return dict.fromkeys(names, 0)
-    found: Any = (
-        given if isinstance(given, Mapping) else getattr(getattr(given, "dtype", 0), "names", 0)
-    )
-    if set(found or ()) != set(names):
-        raise InputError(
-            f"{what} is {type}, so it needs exactly the fields {', '.join(names)}",
-            hint="give a record array, a dict with an array for each field, or a list of tuples",
-            where=here(),
-        )
-    return {name: given[name] for name in names}
-
-
-def _is_one_value(type: Type, given: Any, words: bool) -> bool:
-    """Whether it is shaped like a single value of the type, and not like several rows."""
-    listed = isinstance(given, list | tuple) or np.ndim(given) > 0
-    if isinstance(type, Array):
-        return not listed or (
-            len(given) == type.length and all(_is_one_value(type.element, g, words) for g in given)
-        )
-    if isinstance(type, Complex) and not isinstance(given, Mapping):
-        return not listed
-    if isinstance(type, Struct):
-        if isinstance(given, Mapping):
-            return set(given) == {name for name, _ in type.fields}
-        if not isinstance(given, tuple):
-            return not listed
-        return len(given) == len(type.fields) and all(
-            _is_one_value(field, item, words) for (_, field), item in zip(type.fields, given)
-        )
-    if listed and words and type.width > 64:
-        return _is_one_value(Array(UInt(64), _size(type) // 8), given, words)
-    return not listed and not isinstance(given, Mapping | np.void)
 
 
 def aligned(data: Bytes, axes: int, own: int = 1) -> Bytes:

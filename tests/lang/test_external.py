@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from hwgen import (
-    FP16,
     FP32,
     FP64,
     Array,
@@ -33,7 +32,9 @@ from hwgen import (
 )
 from hwgen.compiler import compile_reference
 from hwgen.running.engines import resolve
+from hwgen.running.values import plain
 from hwgen.tools import programs
+from tests.foreign import every_type
 
 U8, S12, U32, U64 = UInt(8), SInt(12), UInt(32), UInt(64)
 SOURCE = """
@@ -90,11 +91,16 @@ def test_a_declaration_is_a_value():
     assert times[3] != times[5]
 
 
+EVERY_TYPE = every_type.functions()
+
+
 @externmodule(latency=2, clock="clk", reset="rst")
 class Calls:
     m = Input(MATRIX)
     x = Input(U32)
     v = Input(Array(FP32, 2))
+    given = Input(every_type.GIVEN)
+    results = Output(every_type.RESULTS)
     square = Output(FP32)
     wide = Output(FP64)
     doubled = Output(S12)
@@ -115,19 +121,23 @@ class Calls:
         square, wide = dot(self.v, FP64.const(0.1))
         self.square.drive(square)
         self.wide.drive(wide)
+        self.results.drive(every_type.through_c(EVERY_TYPE, self.given))
         self.scaled.drive(times[3](self.x) + times[5](self.x) + times[5](1) + answer())
 
 
 def test_calls_give_the_same_values_on_every_engine(engine):
     rng = np.random.default_rng(0)
-    lanes = 2 if engine in ("verilator", "icarus") else 37
+    lanes = 37 if engine in ("cpu", "cuda") else 2
     m, x = rng.integers(-2048, 2048, (9, lanes, 2, 3)), rng.integers(0, 2**32, (9, lanes))
     v = rng.standard_normal((9, lanes, 2), np.float32)
+    samples = every_type.samples(11)
+    given = [[samples[(row + lane) % 11] for lane in range(lanes)] for row in range(9)]
     if engine == "icarus":
         with pytest.raises(HwgenError, match=r"(?i)icarus.*DPI"):
-            Model(Calls(), engine=engine)(m=m, x=x, v=v)
+            Model(Calls(), engine=engine)(m=m, x=x, v=v, given=given)
         return
-    out = Model(Calls(), engine=engine)(m=m, x=x, v=v)
+    out = Model(Calls(), engine=engine)(m=m, x=x, v=v, given=given)
+    assert plain(out.results) == [list(map(every_type.expected, row)) for row in given]
     assert np.array_equal(out.doubled, (4 * m[..., 1, 2] + 2048) % 4096 - 2048)
     assert np.array_equal(out.negative, m[..., 0, 0] < 0)
     assert np.array_equal(out.t, m.swapaxes(-1, -2))
@@ -213,9 +223,25 @@ def test_a_wrong_call_on_signals_points_to_its_line(body, message):
         (lambda: twice(1.5), "cannot hold 1.5"),
         (lambda: twice("1"), "cannot hold '1'"),
         (lambda: transpose([1, 2, 3]), "but the value has the shape (3,)"),
-        (lambda: ExternalFunction("f", [UInt(65)]), "parameter 1 of f is UInt(65), which has no"),
-        (lambda: ExternalFunction("f", [Struct(a=U8)]), "which has no standard C type"),
-        (lambda: ExternalFunction("f", [], FP16), "pass its value with x.to(FP32)"),
+        (lambda: ExternalFunction("f", [], UInt(129)), "or a scalar of up to 128 bits"),
+        (lambda: ExternalFunction("f", [Struct()]), "which has no standard C type"),
+        (lambda: ExternalFunction("f", [Struct(a=Array(U8, 0))]), "the field a of parameter 1"),
+        (lambda: ExternalFunction("f", [Struct(**{"a;b": U8})]), "'a;b', which is not a name in C"),
+        (lambda: ExternalFunction("f", [np.str_]), "<U0, which stands for no type"),
+        (lambda: ExternalFunction("f", [np.longdouble]), "which stands for no type"),
+        (lambda: EVERY_TYPE[0][0]({"x": 1}), "needs exactly the fields x, y"),
+        (lambda: EVERY_TYPE[0][0]((1, -1)), "mirror['y'] is UInt(32), which cannot hold -1"),
+        (lambda: EVERY_TYPE[0][0]([(1, 1)]), "but the value has the shape (1,)"),
+        (lambda: EVERY_TYPE[3][0](2**128), "is UInt(128), which cannot hold"),
+        (lambda: EVERY_TYPE[5][0].map([[0, 0, 2]], wide="words"), "SInt(130), which cannot hold"),
+        (lambda: EVERY_TYPE[5][0].map([[0, 0]], wide="words"), "its last axes must be (3,)"),
+        (lambda: twice.map(np.array([0, 2048], np.int16)), "which cannot hold 2048"),
+        (lambda: twice.map(np.ma.array([1], mask=[1])), "has masked values"),
+        (lambda: twice.map(U8.const(1)), "argument 1 of twice is a signal"),
+        (lambda: twice.map([1], threads=0), "threads must be an int of at least 1"),
+        (lambda: twice.map([1], wide="word"), "wide cannot be 'word'"),
+        (lambda: fold.map([1, 2], [1, 2, 3]), "of fold has (2,), argument 2 of fold has (3,)"),
+        (lambda: transpose.map(np.zeros((4, 3, 2), int)), "its last axes must be (2, 3)"),
         (lambda: dot([1, "2"], 3), "expected a finite number, not '2'"),
         (lambda: ExternalFunction("f", [int]), "parameter 1 of f needs a type"),
         (lambda: ExternalFunction("f", U8), "the parameters of f are a list"),

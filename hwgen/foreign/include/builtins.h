@@ -26,6 +26,9 @@ static inline unsigned long hwgen_bswap64(unsigned long x) {
   return (unsigned long)__builtin_bswap32(x) << 32 | __builtin_bswap32(x >> 32);
 }
 
+// NVRTC has no 16-bit floats. These hold the bits, and compute as float does.
+#include "halves.h"
+
 // NVRTC would take long double for double in silence. `long` before a typedef is an error.
 #ifdef HWGEN_NO_LONG_DOUBLE
 typedef double hwgen_double;
