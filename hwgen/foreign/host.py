@@ -181,7 +181,9 @@ def _build(functions: list[Function], source: Source, places: _Places = None) ->
             raise ToolError(f"{source.title} changed while it was compiled", hint="run it again")
 
     compiled = cache.entry("c-host", [key], make) / _OBJECT
-    kept = watched + sources.stamps([compiled, compiled.with_name(_LIBRARY)])
+    # An entry for `map` is loaded at once and never linked, so it does not need its files again.
+    files = [compiled, compiled.with_name(_LIBRARY)] if places is None else []
+    kept = watched + sources.stamps(files)
     for function, symbol in zip(functions, symbols):
         _built[function, places] = _Built(HostCode(symbol, (compiled,)), kept, _environment())
 

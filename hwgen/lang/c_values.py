@@ -135,7 +135,7 @@ def _in_place(type: Type, dtype: np.dtype[Any], words: bool) -> tuple[tuple[int,
 
 
 def common_shape(shapes: Sequence[tuple[str, tuple[int, ...]]]) -> tuple[int, ...]:
-    distinct = {shape for _, shape in shapes}
+    distinct = {shape for _, shape in shapes if shape}
     try:
         return distinct.pop() if len(distinct) == 1 else np.broadcast_shapes(*distinct)
     except ValueError:
@@ -174,7 +174,7 @@ def _raw(type: Scalar, values: NDArray[Any], words: bool) -> NDArray[Any]:
     raw = np.asarray(type._to_raw(values))
     if not count:
         return raw
-    return ((raw[..., None] >> _shifts(count)) & WORD._span.hi).astype(np.uint64)
+    return np.asarray((raw[..., None] >> _shifts(count)) & WORD._span.hi).astype(np.uint64)
 
 
 def _rounded(type: Float, values: NDArray[Any]) -> NDArray[Any]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, islice
 from math import prod
-from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
 
@@ -248,7 +247,7 @@ def _result(type: Type, name: str) -> Parameter | Compound:
 
 
 def _check_options(threads: Any, wide: Any) -> None:
-    if threads is not None and (not isinstance(threads, Integral) or int(threads) < 1):
+    if threads is not None and (not isinstance(threads, int | np.integer) or int(threads) < 1):
         raise InputError(f"threads must be an int of at least 1, not {threads!r}", where=here())
     if wide not in (known := ("ints", "words")):
         raise InputError(f"wide cannot be {wide!r}", hint=suggest(wide, known), where=here())
@@ -267,4 +266,4 @@ def _spread(
     varies = lead == shape or prod(lead) > 1
     if varies and lead != shape:
         values = np.broadcast_to(values, shape + values.shape[len(lead) :])
-    return np.require(values, requirements=("C", "A")), varies
+    return values if values.flags.c_contiguous and values.flags.aligned else values.copy(), varies
