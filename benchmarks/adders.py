@@ -1,16 +1,17 @@
-"""Adders in ConstMatMul's shift_add, counted in the compiled netlist, against da4ml's solver."""
+"""Adders in ConstMatMul's shift_add, counted in the compiled netlist, against two solvers."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.report import Table, figure, ratio
+from benchmarks.report import Table, figure
 from hwgen import SInt, use
 from hwgen.compiler import compile_design
 from hwgen.ir import Netlist, ops
@@ -18,6 +19,8 @@ from hwgen.lib import ConstMatMul
 
 MATRICES = {8: 40, 16: 10, 32: 3}
 """How many random int8 matrices of each size."""
+_INPUT, _ADDERS = -1, (0, 1)
+"""The peers' opcodes."""
 
 
 class Result(NamedTuple):
@@ -40,39 +43,53 @@ def adders_and_depth(netlist: Netlist) -> tuple[int, int]:
 
 def ours(matrix: NDArray[Any]) -> Result:
     """The time is for all from the matrix to the optimised netlist."""
-    start = time.perf_counter()
+    start = time.process_time()
     netlist = compile_design(use(ConstMatMul(matrix=matrix, type=SInt(8)), "shift_add"))
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     return Result(*adders_and_depth(netlist), seconds)
 
 
-def peer(matrix: NDArray[Any]) -> Result:
-    """With its defaults, da4ml's cost is its adders, without negations, and its latency depth."""
-    from da4ml.cmvm import solve
-
+def peer(solve: Callable[[NDArray[Any]], Sequence[Any]], matrix: NDArray[Any]) -> Result:
+    """`solve` gives stages, each feeding the next. Their negations are not counted."""
     kernel = np.ascontiguousarray(matrix.T, np.float32)
-    start = time.perf_counter()
-    solution = solve(kernel)
-    seconds = time.perf_counter() - start
-    return Result(solution.cost, max(solution.latency), seconds)
+    start = time.process_time()
+    stages = solve(kernel)
+    seconds = time.process_time() - start
+    if not np.array_equal(np.linalg.multi_dot([stage.kernel for stage in stages]), kernel):
+        raise AssertionError("a peer's graph is of another matrix")
+    count, given = 0, [0] * len(kernel)
+    for stage in stages:
+        depths: list[int] = []
+        for op in stage.ops:
+            assert op.opcode in (_INPUT, *_ADDERS)
+            # da4ml's operands are `id0` and `id1`. alkaid's are `addr`, or for an input, `data`.
+            args = (op.id0, op.id1) if hasattr(op, "id0") else op.addr or op.data
+            adds = op.opcode != _INPUT
+            count += adds
+            depths.append(1 + max(depths[k] for k in args) if adds else given[args[0]])
+        given = [depths[k] if k >= 0 else 0 for k in stage.out_idxs]
+    return Result(count, max(given), seconds)
 
 
 def tables() -> Iterator[Table]:
-    columns = ["Size", "Matrices", "Adders", "da4ml", "Worst difference", "Depth", "da4ml"]
-    table = Table("Random int8 matrices: means", [*columns, "Seconds", "Time over da4ml's"])
-    for solver in (ours, peer):
+    from alkaid.cmvm import cmvm_solve
+    from da4ml.cmvm import solve
+
+    solvers = {
+        "hwgen": ours,
+        "da4ml": partial(peer, lambda kernel: solve(kernel).solutions),
+        "alkaid": partial(peer, cmvm_solve),
+    }
+    columns = ["Size", "Solver", "Adders", "hwgen's worst difference", "Depth", "CPU seconds"]
+    table = Table("Random int8 matrices: means", columns)
+    for solver in solvers.values():
         solver(np.array([[3, 5], [7, 11]]))  # loads its code
     for size, count in MATRICES.items():
         matrices = np.random.default_rng(size).integers(-128, 128, (count, size, size))
-        pairs = [(ours(matrix), peer(matrix)) for matrix in matrices]
-        mine, theirs = (Result(*map(fmean, zip(*results))) for results in zip(*pairs))
-        table.add(
-            f"{size}x{size}",
-            str(count),
-            *(f"{result.adders:,.1f}" for result in (mine, theirs)),
-            f"{max(a.adders - b.adders for a, b in pairs):+.0f}",
-            *(f"{result.depth:.1f}" for result in (mine, theirs)),
-            figure(mine.seconds),
-            ratio(mine.seconds / theirs.seconds),
-        )
+        results = {name: list(map(solver, matrices)) for name, solver in solvers.items()}
+        for name, each in results.items():
+            adders, depth, seconds = map(fmean, zip(*each))
+            worst = max(a.adders - b.adders for a, b in zip(results["hwgen"], each))
+            cells = f"{adders:,.1f}", f"{worst:+}" * (name != "hwgen"), f"{depth:.1f}"
+            table.add(f"{size}x{size}", name, *cells, figure(seconds))
     yield table
