@@ -44,6 +44,9 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="by default, all")
     parser.add_argument("--only", default="", metavar="TEXT", help="designs whose name has this")
     parser.add_argument(
+        "--group", choices=["Stateless", "Clocked", "Imported"], help="one table of `rates`"
+    )
+    parser.add_argument(
         "--update",
         action="store_true",
         help="rewrite the tables and the chart of docs/performance.md",
@@ -54,17 +57,20 @@ def main() -> None:
             parser.error(f"there is no section {name!r}; choose from {', '.join(SECTIONS)}")
     if arguments.update and arguments.only:
         parser.error("--update needs every design, so leave out --only")
-    if arguments.only:
+    if arguments.group and arguments.sections != ["rates"]:
+        parser.error("--group is for the section `rates` alone")
+    if arguments.only or arguments.group:
         from benchmarks.cases import CASES
 
-        CASES[:] = [case for case in CASES if arguments.only.lower() in case.name.lower()]
+        named = [case for case in CASES if arguments.only.lower() in case.name.lower()]
+        CASES[:] = [case for case in named if arguments.group in (None, case.group)]
     for name in arguments.sections or (page.sections() if arguments.update else SECTIONS):
         tables = []
         for table in importlib.import_module(f"benchmarks.{name}").tables():
             print(table, end="\n\n", flush=True)
             tables.append(table)
         if arguments.update:
-            page.update(name, tables)
+            page.update(name, tables, keep_others=bool(arguments.group))
 
 
 if __name__ == "__main__":

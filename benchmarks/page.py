@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
 
@@ -13,6 +13,9 @@ from hwgen.tools.files import write_atomically
 
 _PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 _SECTION = re.compile(r"(<!-- benchmarks (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_TABLE = re.compile(r"### (.*)\n(?:\n\|.*)+")
+_BAR = re.compile(r"^\| ([^*|][^|]*) \|.*? ([\d.]+)x \|", re.MULTILINE)
+"""A design's name and its first ratio. The summaries are in bold."""
 
 _WIDTH, _LEFT, _RIGHT, _ROW = 720, 230, 660, 22
 _STYLE = """
@@ -26,30 +29,40 @@ def sections() -> list[str]:
     return [match[2] for match in _SECTION.finditer(_PAGE.read_text())]
 
 
-def update(section: str, tables: Sequence[Table]) -> None:
+def update(section: str, tables: Sequence[Table], *, keep_others: bool = False) -> None:
+    """With `keep_others`, those of its tables that have other titles stay."""
+
     def replace(match: re.Match[str]) -> str:
-        body = "".join(f"\n{table}\n" for table in tables)
+        kept = _tables(match[0]) if keep_others else {}
+        texts = kept | {table.title: str(table) for table in tables}
+        body = "".join(f"\n{text}\n" for text in texts.values())
         return f"{match[1]}{body}\n{match[3]}" if match[2] == section else match[0]
 
-    write_atomically(_PAGE, _SECTION.sub(replace, _PAGE.read_text()).encode())
-    if any(table.bars for table in tables):
-        write_atomically(_PAGE.with_suffix(".svg"), chart(tables).encode())
+    text = _SECTION.sub(replace, _PAGE.read_text())
+    write_atomically(_PAGE, text.encode())
+    (rates,) = (match[0] for match in _SECTION.finditer(text) if match[2] == "rates")
+    bars = {title: dict(_BAR.findall(table)) for title, table in _tables(rates).items()}
+    write_atomically(_PAGE.with_suffix(".svg"), chart(bars).encode())
 
 
-def chart(tables: Sequence[Table]) -> str:
-    """A bar for each design. The scale is logarithmic, and starts at Verilator's own rate."""
-    decades = math.log10(max(value for table in tables for value in table.bars.values()))
+def _tables(text: str) -> dict[str, str]:
+    return {match[1]: match[0] for match in _TABLE.finditer(text)}
+
+
+def chart(tables: Mapping[str, Mapping[str, str]]) -> str:
+    """A bar for each design's ratio. The scale is logarithmic, and starts at Verilator's rate."""
+    decades = math.log10(max(float(value) for bars in tables.values() for value in bars.values()))
 
     def x(value: float) -> int:
         return _LEFT + round((_RIGHT - _LEFT) * max(math.log10(value), 0) / max(decades, 1))
 
     title = "Cycles a second against Verilator, on one core"
     marks, y = [f'<text class="heading" x="10" y="{_ROW}">{title}</text>'], _ROW
-    for table in tables:
+    for heading, bars in tables.items():
         y += _ROW + 8
-        marks.append(f'<text class="heading" x="10" y="{y}">{table.title.split(":")[0]}</text>')
-        for name, value in table.bars.items():
-            y += _ROW
+        marks.append(f'<text class="heading" x="10" y="{y}">{heading.split(":")[0]}</text>')
+        for name, figure in bars.items():
+            y, value = y + _ROW, float(figure)
             marks += [
                 f'<text x="10" y="{y}">{escape(name.replace("`", ""))}</text>',
                 f'<rect x="{_LEFT}" y="{y - 7}" width="{x(value) - _LEFT}" height="14"/>',

@@ -101,7 +101,6 @@ def _table(group: str, cases: list[Case]) -> Table:
     for case in cases:
         ratios, cells = (_clocked if clocked else _stateless)(case)
         table.add(case.name, " x ".join(f"{n:,}" for n in case.shape), *cells)
-        table.bars[case.name] = ratios[0]
         measured.append(ratios)
     for name, summary in (("Geometric mean", geometric_mean), ("Worst", min)):
         cells = [cell for ratios in zip(*measured) for cell in ("", "", ratio(summary(ratios)))]

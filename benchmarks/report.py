@@ -13,8 +13,6 @@ class Table:
     title: str
     columns: Sequence[str]
     rows: list[Sequence[str]] = field(default_factory=list)
-    bars: dict[str, float] = field(default_factory=dict)
-    """Ratios to Verilator, by design, for the chart."""
 
     def add(self, *cells: str) -> None:
         self.rows.append(cells)
