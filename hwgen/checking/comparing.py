@@ -46,7 +46,9 @@ class Comparison:
         """Without `judging`, nothing fails: the search is only for its stimuli and its coverage."""
         self._effort, self._recording = effort, recording
         # With late bits, a setting that crosses may lose a race against the next transfer.
-        self.manners = Manners(prompt_offers=not (pair.hardware.late and pair.plain(inputs=True)))
+        is_racing = pair.hardware.late and pair.plain(inputs=True)
+        patience = Manners.patience + 4 * (pair.interval - 1)
+        self.manners = Manners(prompt_offers=not is_racing, patience=patience)
         self.ignored = {Finding(Rule.UNFAIR)}
         """What cannot be asked of streams that are compared by their transfers."""
         self._calibrated = False

@@ -28,7 +28,12 @@ def worth_running(search: Search, hardware: Netlist, vectors: int) -> Iterator[V
     """That many rows: those that reached rare points, and random ones. Then a few long runs."""
     pair = search.pair
     kept = [start.history for start in search.record.kept[::-1] if start.history]
-    lanes = min(max(vectors // 256, 2), _MOST_LANES) if pair.clocked else search.lanes.few
+    # A lane must be long enough for many transfers to pass through the deepest pipeline.
+    depth = max(module.latency for module in hardware.modules()) * bool(hardware.streams)
+    span = max(256, 32 * pair.interval + 4 * depth)
+    if span > 256:
+        vectors = max(vectors * min(pair.interval, 8), 2 * span)
+    lanes = min(max(vectors // span, 2), _MOST_LANES) if pair.clocked else search.lanes.few
     cycles = -(-vectors // lanes) + 4 * hardware.latency + 1
     short = [history for history in kept if history.age < cycles] if pair.clocked else []
     histories = _ends(short)[: lanes // 2]

@@ -157,6 +157,8 @@ class Search:
         work, vectors = _WIDE_WORK * self.scale, self.effort.vectors
         if self.effort.bounded and self.pair.ports.streams:
             vectors = min(vectors, max(int(work) // self.lanes.size, vectors // 10))
+        # Only one cycle of each interval takes a transfer.
+        vectors = max(vectors, min(vectors * self.pair.interval, int(8 * work) // self.lanes.size))
         for script in self.leads:
             self._follow(script)
         self._widen(work, vectors)
@@ -191,10 +193,12 @@ class Search:
         """Rounds of many lanes. They are short while they find new points, and else grow."""
         rows = max(work / self.lanes.size, vectors)
         most = min(LANES[self.engine], self.record.most_lanes)
-        count = max(min(most, int(rows) // 512), self.lanes.few)
-        longest = max(min(_LONGEST_ROUND, int(rows) // count // 4), 4 * self.pair.lag, 8)
+        pace = self.pair.interval
+        count = max(min(most, int(rows) // (512 * pace)), self.lanes.few)
+        longest = min(_LONGEST_ROUND * pace, int(rows) // count // 4)
+        longest = max(longest, 4 * self.pair.lag, 8 * pace)
         done = quiet = rounds = 0
-        cycles = min(_SHORTEST_ROUND + self.pair.lag, longest)
+        cycles = shortest = min(_SHORTEST_ROUND * pace + self.pair.lag, longest)
         while done < 20 * max(rows, 64) and rounds < _MOST_ROUNDS + vectors // count:
             busy = quiet < 8 and done * self.lanes.size < 3 * work
             more = quiet < _QUIET_ROUNDS and done * self.lanes.size < work
@@ -203,7 +207,6 @@ class Search:
             found = self._round(count, cycles)
             done, rounds, quiet = done + count * cycles, rounds + 1, 0 if found else quiet + 1
             # Every eighth round is long, so that a stream of new points cannot crowd those out.
-            shortest = min(_SHORTEST_ROUND + self.pair.lag, longest)
             cycles = shortest if found or cycles >= longest else min(4 * cycles, longest)
             cycles = max(cycles, longest // 8 * (rounds % 8 == 0))
             cycles = longest if quiet > _QUIET_ROUNDS else cycles

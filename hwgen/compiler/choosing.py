@@ -20,6 +20,7 @@ from hwgen.lang import Design
 from hwgen.lang.body import check_operations
 from hwgen.lang.modules import Implementation, cycles, declaration, held, released
 from hwgen.passes.gating import gate
+from hwgen.passes.pipelining import Pipeliner
 from hwgen.passes.sharing import Folder, has_slow_loop
 from hwgen.targets import family_of
 
@@ -69,20 +70,27 @@ class Chooser:
         self._sources: dict[tuple[Design, str], Source] = {}
         self._answers: dict[tuple[Design, Need, Rates, bool], Plan] = {}
         self._plans: dict[tuple[object, ...], Plan] = {}
+        self._unfolded: dict[tuple[Design, Rates], Netlist] = {}
+        """The cores of the streamed designs whose interval is 1."""
 
     def plan(self, design: Design, rates: Rates = ()) -> Plan:
-        """A loop over a stack of generators, since a hierarchy may be too deep to recurse."""
         declaration(design)
         need = Need.HARDWARE if self._hardware else Need.REFERENCE
         request = _Request(design, need, rates if any(rates) else (None,))
-        stack = [(request, self._module(request))]
+        return self._answered(self._module(request), request)
+
+    def _answered(self, steps: _Steps, request: _Request | None = None) -> Plan:
+        """A loop over a stack of generators, since a hierarchy may be too deep to recurse."""
+        stack = [(request, steps)]
         plan: Plan | None = None
         while stack:
             request, steps = stack[-1]
             try:
                 child = steps.send(plan) if plan else next(steps)
             except StopIteration as finished:
-                plan = self._answers[request[:4]] = finished.value
+                plan = finished.value
+                if request:
+                    self._answers[request[:4]] = plan
                 stack.pop()
                 continue
             plan = self._answers.get(child[:4])
@@ -101,6 +109,17 @@ class Chooser:
     def met(self) -> list[Design]:
         """Every design that was tried as hardware, children first."""
         return [design for design, need, *_ in self._answers if need is not Need.REFERENCE]
+
+    def least_intervals(self) -> dict[str, int]:
+        """For each streamed design that has a loop too slow for its interval of 1, the least."""
+        found = {}
+        for (design, rates), netlist in list(self._unfolded.items()):
+            pipeliner = self._scheduler.pipeliner(rates[0]) if rates[0] else None
+            if has_slow_loop(netlist, pipeliner):
+                core = self._answered(self._unmixed(design, Need.HARDWARE, (None,)))
+                if least := self._folder(core, pipeliner).least_interval():
+                    found[type(design).__name__] = least
+        return found
 
     def _shared(self, plan: Plan) -> Plan:
         """Requests that differ, in or out of a loop say, still share a module where they can."""
@@ -207,18 +226,21 @@ class Chooser:
             core = yield from self._unmixed(design.design, Need.HARDWARE, rates)
             if not any(isinstance(plan.design, Streamed) for plan in core.walk()):
                 netlist = self._scheduler.top(core)
-                if interval == 1 or not has_slow_loop(netlist, pipeliner):
-                    return core, _gated(netlist)
-        core = yield from self._unmixed(design.design, Need.HARDWARE, (None,))
-        plain = with_imported_models(self._scheduler.inner(core))
-        folder = Folder(plain, family_of(self._target), pipeliner)
-        if interval == 1 or interval == "auto":
+        if netlist is None or (interval == "auto" and has_slow_loop(netlist, pipeliner)):
+            core = yield from self._unmixed(design.design, Need.HARDWARE, (None,))
+            folder = self._folder(core, pipeliner)
+            if interval != "auto" and interval > 1:
+                return core, folder.fold(interval)
             netlist = netlist or folder.pipelined()
             is_slow = interval == "auto" and has_slow_loop(netlist, pipeliner)
-            if not (is_slow and (least := folder.least_interval())):
-                return core, _gated(netlist)
-            interval = least
-        return core, folder.fold(interval)
+            if is_slow and (least := folder.least_interval()):
+                return core, folder.fold(least)
+        self._unfolded[design.design, rates] = netlist
+        return core, _gated(netlist)
+
+    def _folder(self, core: Plan, pipeliner: Pipeliner | None) -> Folder:
+        plain = with_imported_models(self._scheduler.inner(core))
+        return Folder(plain, family_of(self._target), pipeliner)
 
     def _unmixed(self, design: Design, need: Need, rates: Rates) -> _Steps:
         core = yield _Request(design, need, rates, True)

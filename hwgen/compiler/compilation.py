@@ -20,7 +20,7 @@ from hwgen.lang import Design
 from hwgen.lang.domains import domains_of
 from hwgen.lang.modules import choices, declaration, released, routing
 from hwgen.passes.domains import refuse_glitches
-from hwgen.passes.pipelining import Clock, refuse_slow_paths
+from hwgen.passes.pipelining import Clock, SlowPath, refuse_slow_paths
 from hwgen.passes.pipelining.clock import chip_of, rate
 from hwgen.passes.pipelining.lines import shorten_lines
 from hwgen.passes.pipelining.timing import UNKNOWN
@@ -122,8 +122,7 @@ class Compilation:
                     self.hardware = _finished(plan, shorter, rates)
             # Where routing has shown the rates, an estimate of them has nothing to add.
             clocks = {n: p.clock for n, p in pipeliners.items() if insist and not held}
-            found = (refuse_slow_paths(clock, self.hardware, n) for n, clock in clocks.items())
-            self.doubts = [doubt for doubt in found if doubt]
+            self.doubts = _doubts(self.hardware, clocks, chooser)
             """With `insist`, the clocks that it misses by estimate and yet may meet, in words."""
         self.top = top
         self.designs = scheduler.designs
@@ -143,6 +142,21 @@ def _rates(top: Design, target: str | None, clock_mhz: float | None) -> Rates:
         return tuple(declared)
     alike = [True, *(domain.mhz and domain.clock == first.clock for domain in others)]
     return tuple(rate(clock_mhz) if same else mhz for same, mhz in zip(alike, declared))
+
+
+def _doubts(hardware: Netlist, clocks: Mapping[int, Clock], chooser: Chooser) -> list[str]:
+    def advice() -> str:
+        least = chooser.least_intervals().items()
+        return " and ".join(f"stream {name} with interval={cycles}" for name, cycles in least)
+
+    try:
+        found = [refuse_slow_paths(clock, hardware, n) for n, clock in clocks.items()]
+    except SlowPath as refusal:
+        if fix := advice():
+            refusal.hint = f'{fix} or "auto", ask for a slower clock, or shorten the loop'
+        raise
+    fix = advice() if any(found) else ""
+    return [doubt + f"\n  to meet it, {fix}" * bool(fix) for doubt in found if doubt]
 
 
 def _refuse_routed_parts(top: Design, met: list[Design]) -> None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 from itertools import islice, repeat
+from math import lcm
 
 from hwgen import passes
 from hwgen.ir import (
@@ -35,13 +36,18 @@ _BIT = Port("", (Field(1),))
 _HOST = Domain("hwgen_host", "hwgen_host_clk", "hwgen_host_rst")
 
 
+def period_of(design: Netlist) -> int:
+    """The cycles after which an idle design's phase counters are all back where they were."""
+    return lcm(*(module.interval for module in design.modules()))
+
+
 def stream_bench(design: Netlist, simulated: bool) -> Netlist:
     """The design with its partners.
 
     Its inputs are those of the design, where an input stream's `valid` pushes its payload into the
     queue, and an output stream's `ready` is that of the consumer. Then comes a bit for each input
     stream, which lets its producer offer a transfer. Its outputs are those of the design, then a
-    bit for each stream that is 1 in a transfer, and last a bit that is 1 if the last clock edge
+    bit for each stream that is 1 in a transfer, and last a bit that is 1 once in each period that
     changed any state that the handshakes depend on.
 
     With several domains, each stream's clock edges are a further input. The partners are then in a
@@ -78,7 +84,8 @@ def stream_bench(design: Netlist, simulated: bool) -> Netlist:
         domains=(*design.domains, *[_HOST] * several),
     )
     bench = passes.order(bench.with_clock())
-    return _with_change_flag(inlined(bench, simulated), len(moved), host)
+    period = 1 if several else period_of(design)
+    return _with_change_flag(inlined(bench, simulated), len(moved), host, period)
 
 
 def _value(b: Builder, op: ops.Op, field: Field, args: tuple[int, ...], number: int) -> int:
@@ -120,7 +127,7 @@ def _add_producer(
         nodes[name] = [queued(pushed) for pushed in nodes[name]]
 
 
-def _with_change_flag(bench: Netlist, streams: int, domain: int) -> Netlist:
+def _with_change_flag(bench: Netlist, streams: int, domain: int, period: int) -> Netlist:
     """Drives the last output. It stays 1 if a handshake depends on state inside an extern."""
     cone, pending = set[int](), list(bench.results[-1 - streams : -1])
     while pending:
@@ -128,21 +135,25 @@ def _with_change_flag(bench: Netlist, streams: int, domain: int) -> Netlist:
             cone.add(index)
             pending += bench.nodes[index].args
     b = Builder(bench.nodes)
-    changes = [b.const(0)]
+    zero, one = b.const(0), b.const(1)
+    phase = b.append(Node(ops.REG, period.bit_length(), attr=Register(0, domain)))
+    looks = b.apply(ops.EQ, phase, b.const(period - 1)) if period > 1 else one
+    after = b.apply(ops.ADD, phase, one, width=period.bit_length())
+    b.connect(phase, after, one, looks)
+    changes, writes = [zero], [zero]
 
-    def before(index: int) -> int:
-        node = b.nodes[index]
-        return b.apply(
-            ops.STAGE, index, attr=Register(0, domain), width=node.width, signed=node.signed
-        )
+    def before(index: int, enable: int) -> int:
+        _, width, signed, *_ = b.nodes[index]
+        return b.append(Node(ops.REG, width, signed, (index, enable, zero), Register(0, domain)))
 
     for index in sorted(cone):
         node = bench.nodes[index]
         if node.op in (ops.REG, ops.STAGE):
-            changes.append(b.apply(ops.NE, index, before(index)))
+            changes.append(b.apply(ops.NE, index, before(index, looks)))
         elif node.op is ops.MEMORY:
-            changes += [before(port.enable) for port in MemoryOperands.of(node.args).ports]
+            writes += [before(port.enable, one) for port in MemoryOperands.of(node.args).ports]
         elif node.op is ops.INSTANCE and node.attr.netlist.clocked:
             return bench
-    changed = tree(partial(b.apply, ops.OR), changes)
+    any_of = partial(tree, partial(b.apply, ops.OR))
+    changed = any_of([b.apply(ops.AND, looks, any_of(changes)), *writes])
     return replace(bench, nodes=tuple(b.nodes), results=(*bench.results[:-1], changed))

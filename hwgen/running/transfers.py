@@ -17,7 +17,7 @@ from hwgen.running.clocks import Phase
 from hwgen.running.ports import Ports, at_least
 from hwgen.running.results import Values, errors_of
 from hwgen.running.runner import Runner
-from hwgen.running.stream_bench import QUEUE_BITS
+from hwgen.running.stream_bench import QUEUE_BITS, period_of
 from hwgen.running.values import Bytes, from_bytes, idle_bytes, to_bytes
 
 _CAPACITY = (1 << QUEUE_BITS) - 1
@@ -134,6 +134,7 @@ class _Run:
         self.design, self.ports, self.data = design, ports, data
         self.stepper = bench.start(1)
         self.patience = _PATIENCE if bench.stepping_engine == "cpu" else _SLOW_PATIENCE
+        self.patience += 4 * max(module.interval + module.latency for module in design.modules())
         self.totals = totals
         self.pushed = dict.fromkeys(self.totals, 0)
         self.taken = dict.fromkeys(self.totals, 0)
@@ -142,7 +143,9 @@ class _Run:
         }
         self.failures: list[LaunchError] = []
         self.phase = Phase()
-        self.settling = 1 + (ports.clocks.longest_gap if ports.clocks else 1)
+        self.settling = 1 + (
+            ports.clocks.longest_gap if ports.clocks else 2 * period_of(design) - 1
+        )
         """If nothing changes in this many rows, nothing ever will."""
         self.end = 0
         """The cycle after the last transfer."""

@@ -195,6 +195,11 @@ class Pair:
         checks = (node for side in self.sides for node in side.properties(Kind.ASSUME, Kind.ASSERT))
         return max([self.ports.latency, *(node.attr.latency for node in checks)])
 
+    @cached_property
+    def interval(self) -> int:
+        """The most cycles that any streamed design in it takes for each transfer."""
+        return max(module.interval for side in self.sides for module in side.netlist.modules())
+
     @property
     def queue_depth(self) -> int:
         """A power of two that is well past what either side can hold."""
