@@ -26,6 +26,7 @@ SECTIONS = {
     "floats": "float operators against NumPy, and the float units",
     "adders": "constant matrices against da4ml and alkaid",
     "clocks": "placed clock rates",
+    "intervals": "what sharing operators saves, and the time to schedule",
     "loops": "feedback loops whose registers move into their logic",
     "domains": "two clocks against one",
     "crossings": "long runs of the crossing elements",
