@@ -28,6 +28,7 @@ SECTIONS = {
     "clocks": "placed clock rates",
     "intervals": "what sharing operators saves, and the time to schedule",
     "loops": "feedback loops whose registers move into their logic",
+    "rules": "what rewrite rules cost in compile time, and save in area",
     "domains": "two clocks against one",
     "crossings": "long runs of the crossing elements",
     "bugs": "planted bugs that `check` must find",

@@ -4,6 +4,7 @@ from hwgen import lang
 from hwgen.building import build
 from hwgen.checking.check import check
 from hwgen.compiler.accelerating import accelerator
+from hwgen.compiler.rules.marking import rewritten
 from hwgen.compiler.streaming import streamed
 from hwgen.errors import (
     DesignError,
@@ -36,6 +37,7 @@ __all__ = [
     "from_circt",
     "from_pycde",
     "from_verilog",
+    "rewritten",
     "streamed",
     "to_pycde",
 ]

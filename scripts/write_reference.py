@@ -13,6 +13,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from hwgen.lang.rules import Rule
+
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "reference.md"
 PACKAGES = ("hwgen", "hwgen.lib", "hwgen.host", "hwgen.runtime", "hwgen.testing", "hwgen.synthesis")
 INTRODUCTION = """\
@@ -73,6 +75,8 @@ def members(cls: type, public: list[Any]) -> dict[str, Any]:
 
 def entry(name: str, value: Any, public: list[Any]) -> Iterator[str]:
     yield f"### {name}"
+    if isinstance(value, Rule):
+        value = value.function
     if not (inspect.isclass(value) or inspect.isfunction(value)):
         kind = type(value).__name__
         yield f"A [`{kind}`](#{kind.lower()}) of {value.width} bit{'s' * (value.width > 1)}."

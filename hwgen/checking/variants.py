@@ -6,9 +6,12 @@ from collections.abc import Iterator
 
 from hwgen.checking.checker import has_two_forms
 from hwgen.compiler.compilation import Compilation
+from hwgen.compiler.rules.rewriter import OFF
+from hwgen.compiler.rules.usage import refuse_unmatched
 from hwgen.ir import Netlist
 from hwgen.lang import Design
-from hwgen.lang.modules import REFERENCE, choices, held, implementations_of, use
+from hwgen.lang.modules import REFERENCE, choices, held, implementations_of, released, use
+from hwgen.lang.rules import Rule
 
 Picks = dict[Design, str]
 """The name of an implementation for each of some designs."""
@@ -18,6 +21,7 @@ def variants(design: Design) -> Iterator[tuple[str, Netlist]]:
     """The design once for each implementation in it, with references wherever else they can be.
 
     A name comes again where the module has other parameters, as in each level of a recursion.
+    Rules apply in each, and one that is only for some targets gets a design for each of those.
     """
     tops = [(held(design) or REFERENCE, design)]
     if not held(design):
@@ -25,10 +29,14 @@ def variants(design: Design) -> Iterator[tuple[str, Netlist]]:
     # Each has a name, a top, the picks that lead to the designs that it is for, and its own picks.
     pending: list[tuple[str, Design, Picks, Picks]] = [(name, top, {}, {}) for name, top in tops]
     compared: set[tuple[Design, str]] = set()
+    given: dict[Rule, tuple[Design, Picks]] = {}
+    usages = []
     for name, top, path, own in pending:
         if own and own.items() <= compared:
             continue
-        compilation = Compilation(top, picks=path | own, points=True)
+        compilation = Compilation(top, picks=path | own, points=True, one_of_many=True)
+        usages.append(compilation.rules)
+        given = dict.fromkeys(compilation.rules.given, (top, path | own)) | given
         hardware = compilation.hardware
         taken = compilation.taken
         if own and not (own.items() & taken) - compared:
@@ -44,9 +52,25 @@ def variants(design: Design) -> Iterator[tuple[str, Netlist]]:
             name = name or ", ".join(f"{block}.verilog" for block in blocks)
             folded = (m for m in inside if m.interval > 1 and not m.streams)
             name = name or ", ".join(dict.fromkeys(f"{m.name}.shared" for m in folded))
+            name = ", ".join(filter(None, [name, *(rule.name for rule in compilation.rules.used)]))
         if name:
             yield name, hardware
         pending += [(inner, top, path | own, picks) for inner, picks in _inner(compilation).items()]
+    wanted = [rule for rule in given if choices(design).get(rule.name) != OFF]
+    tried: set[tuple[object, ...]] = set()
+    for rule in wanted:
+        top, picks = given[rule]
+        for target in rule.targets:
+            if (key := (target, top, *picks.items())) not in tried:
+                tried.add(key)
+                compilation = Compilation(
+                    top, target, insist=False, picks=picks, points=True, one_of_many=True
+                )
+                usages.append(compilation.rules)
+                if used := [one.name for one in compilation.rules.used if one.targets]:
+                    yield f"{', '.join(used)} on {target}", compilation.staged
+    if len(wanted) == len(given):  # with one turned off, another may have nothing to find
+        refuse_unmatched(wanted, usages, type(design).__name__)
 
 
 def _inner(compilation: Compilation) -> dict[str, Picks]:
@@ -56,5 +80,5 @@ def _inner(compilation: Compilation) -> dict[str, Picks]:
         module = type(inner).__name__
         if not (inner is compilation.top or held(inner) or module in choices(compilation.top)):
             for body in implementations_of(inner):
-                found.setdefault(f"{module}.{body.name}", {})[inner] = body.name
+                found.setdefault(f"{module}.{body.name}", {})[released(inner)] = body.name
     return found

@@ -11,6 +11,7 @@ from hwgen.compiler.elaborating import Source, source_of
 from hwgen.compiler.externs import with_imported_models
 from hwgen.compiler.implementations import candidates
 from hwgen.compiler.plans import Plan
+from hwgen.compiler.rules.rewriter import Rewriter
 from hwgen.compiler.scheduling import Scheduler
 from hwgen.compiler.streaming import Streamed, without_latency, wrapper_source
 from hwgen.errors import DesignError, Location
@@ -18,7 +19,7 @@ from hwgen.ir import Netlist
 from hwgen.ir.netlist import MAX_DEPTH
 from hwgen.lang import Design
 from hwgen.lang.body import check_operations
-from hwgen.lang.modules import Implementation, cycles, declaration, held, released
+from hwgen.lang.modules import Implementation, cycles, declaration, held, released, rules_of
 from hwgen.passes.gating import gate
 from hwgen.passes.pipelining import Pipeliner
 from hwgen.passes.sharing import Folder, has_slow_loop
@@ -72,12 +73,25 @@ class Chooser:
         self._plans: dict[tuple[object, ...], Plan] = {}
         self._unfolded: dict[tuple[Design, Rates], Netlist] = {}
         """The cores of the streamed designs whose interval is 1."""
+        self.rewriter = Rewriter(self, target, self._by_class)
 
     def plan(self, design: Design, rates: Rates = ()) -> Plan:
         declaration(design)
         need = Need.HARDWARE if self._hardware else Need.REFERENCE
-        request = _Request(design, need, rates if any(rates) else (None,))
-        return self._answered(self._module(request), request)
+        return self._answer(_Request(design, need, rates if any(rates) else (None,)))
+
+    def hardware(self, design: Design, may_be_late: bool) -> Plan:
+        """With no clock."""
+        return self._answer(_Request(design, Need.HARDWARE if may_be_late else Need.NO_LATENCY))
+
+    def reference(self, design: Design) -> Netlist:
+        return self._scheduler.inner(self._answer(_Request(design, Need.REFERENCE)))
+
+    def latency(self, plan: Plan) -> int:
+        return self._scheduler.latency(plan)
+
+    def _answer(self, request: _Request) -> Plan:
+        return self._answers.get(request[:4]) or self._answered(self._module(request), request)
 
     def _answered(self, steps: _Steps, request: _Request | None = None) -> Plan:
         """A loop over a stack of generators, since a hierarchy may be too deep to recurse."""
@@ -123,8 +137,8 @@ class Chooser:
 
     def _shared(self, plan: Plan) -> Plan:
         """Requests that differ, in or out of a loop say, still share a module where they can."""
-        body = plan.body and plan.body.name
-        key = released(plan.design), plan.timed, plan.mhz, body, *plan.children
+        rules = rules_of(plan.design) if plan.timed else ()
+        key = released(plan.design), rules, plan.timed, plan.mhz, plan.source, *plan.children
         # Both figures are worked out children first, so that neither has to recurse.
         _ = plan.operations, plan.levels
         return self._plans.setdefault(key, plan)
@@ -145,7 +159,7 @@ class Chooser:
         assert declared.reference
         if not timed:
             return (yield from self._body(request, declared.reference))
-        chosen = self._by_design.get(design) or self._by_class.get(type(design).__name__)
+        chosen = self._by_design.get(released(design)) or self._by_class.get(type(design).__name__)
         for candidate in candidates(design, self._target, chosen):
             plan = yield from self._within_latency(request, candidate)
             if need is Need.HARDWARE or held(design) or not self._scheduler.latency(plan):
@@ -155,7 +169,7 @@ class Chooser:
     def _within_latency(self, request: _Request, body: Implementation) -> _Steps:
         """One implementation. If its children break a fixed latency, they get none."""
         design = request.design
-        declared, netlist = declaration(design), self._source(design, body).netlist
+        declared, netlist = declaration(design), self.source(design, body).netlist
         reason = _takes_no_stages(netlist)
         if declared.latency is None and not reason:
             return (yield from self._body(request, body))
@@ -172,7 +186,7 @@ class Chooser:
             where=body.where,
         )
 
-    def _source(self, design: Design, body: Implementation) -> Source:
+    def source(self, design: Design, body: Implementation) -> Source:
         key = released(design), body.name
         if key not in self._sources:
             self._sources[key] = source_of(design, body, self._hardware, self._points)
@@ -180,7 +194,9 @@ class Chooser:
 
     def _body(self, request: _Request, body: Implementation, latency: int | None = None) -> _Steps:
         design, need, rates, *_ = request
-        source = self._source(design, body)
+        source = self.source(design, body)
+        if need is not Need.REFERENCE:
+            source = self.rewriter.rewritten(design, source, need is Need.HARDWARE)
         plan = Plan(design, need is not Need.REFERENCE, (), source, body, latency, rates[0])
         return (yield from self._with_children(plan, source, request))
 

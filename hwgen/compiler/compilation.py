@@ -8,10 +8,12 @@ from functools import partial
 from typing import TypeVar
 
 from hwgen import foreign, passes
+from hwgen.compiler.attempts import Attempt, best_attempt
 from hwgen.compiler.choosing import Chooser, Rates
 from hwgen.compiler.handshakes import refuse_delayed_clocks, refuse_delayed_handshakes
 from hwgen.compiler.implementations import check_choices, check_target
 from hwgen.compiler.plans import Plan
+from hwgen.compiler.rules.usage import Usage, refuse_unmatched
 from hwgen.compiler.scheduling import Scheduler
 from hwgen.errors import DesignError, InputError, here
 from hwgen.ir import Domain, Netlist, ops
@@ -76,7 +78,7 @@ class Compilation:
 
     With `insist`, a path that can take no stage and cannot meet the clock is an error. `picks` has
     an implementation for some designs, which each takes wherever it can. `points` adds a cover
-    property for each branch.
+    property for each branch. If it is `one_of_many`, a rule need not match in this one.
     """
 
     def __init__(
@@ -88,29 +90,41 @@ class Compilation:
         insist: bool = True,
         points: bool = False,
         picks: Mapping[Design, str] | None = None,
+        one_of_many: bool = False,
     ) -> None:
         target, clock_mhz = as_routed(top, target, clock_mhz)
         stretches = dict(held.stretches) if (held := routing(top)) else {}
-        scheduler = Scheduler(lambda mhz: Clock(target, mhz, stretches.get(mhz, 1)))
         self.rates = rates = _rates(top, target, clock_mhz)
-        pipeliners = {n: scheduler.pipeliner(mhz) for n, mhz in enumerate(rates) if mhz}
-        chooser = Chooser(
-            scheduler,
-            hardware=True,
-            points=points,
-            target=target,
-            by_design=picks,
-            by_class=choices(top),
-        )
+
+        def attempt(more: Mapping[str, str]) -> Attempt:
+            scheduler = Scheduler(lambda mhz: Clock(target, mhz, stretches.get(mhz, 1)))
+            chooser = Chooser(
+                scheduler,
+                hardware=True,
+                points=points,
+                target=target,
+                by_design=picks,
+                by_class={**choices(top), **more},
+            )
+            return Attempt(top, rates, scheduler, chooser)
+
         with paused_collector():
-            plan = chooser.plan(top, rates)
-            netlist = _checked(plan, scheduler.top(plan, gated=False))
-            self.met = chooser.met()
+            best = best_attempt(attempt)
+            plan, netlist = best.result()
+            netlist, pipeliners = _checked(plan, netlist), best.pipeliners
+            self.met = best.chooser.met()
             """Every design that was tried as hardware, children first."""
+            self.rules = Usage(plan)
+            """What the rules did."""
+            bodies = [b for design in self.met for b in declaration(design).implementations]
             if target is not None:
-                bodies = [b for design in self.met for b in declaration(design).implementations]
-                check_target(target, [name for body in bodies for name in body.targets])
-            check_choices(choices(top), self.met)
+                mentioned = [*(b.targets for b in bodies), *(r.targets for r in self.rules.given)]
+                check_target(target, [name for names in mentioned for name in names])
+            check_choices(self.rules.other_choices(choices(top)), self.met)
+            # With no target, a rule may be meant for an implementation that was not taken.
+            if not one_of_many and (target is not None or not bodies):
+                expected = self.rules.expected(target, choices(top))
+                refuse_unmatched(expected, [self.rules], netlist.name)
             refuse_delayed_handshakes(netlist, declaration(top).latency is not None)
             _refuse_routed_parts(top, self.met)
             self.staged = _finished(plan, netlist, rates)
@@ -122,16 +136,18 @@ class Compilation:
                     self.hardware = _finished(plan, shorter, rates)
             # Where routing has shown the rates, an estimate of them has nothing to add.
             clocks = {n: p.clock for n, p in pipeliners.items() if insist and not held}
-            self.doubts = _doubts(self.hardware, clocks, chooser)
+            self.doubts = _doubts(self.hardware, clocks, best.chooser)
             """With `insist`, the clocks that it misses by estimate and yet may meet, in words."""
         self.top = top
-        self.designs = scheduler.designs
+        self.designs = best.scheduler.designs
         """The design that each netlist came from."""
         if not family_of(target).power_up_values:
             self.hardware = replace(self.hardware, power_up_values=False)
         self.designs[self.hardware] = self.designs[netlist]
         self.taken = {(released(p.design), p.body.name) for p in plan.walk() if p.timed and p.body}
         """Each design in the hardware, with the name of an implementation that it took."""
+        for merged in (p.source.taken for p in plan.walk() if p.source):
+            self.taken |= {(released(design), name) for design, name in merged}
 
 
 def _rates(top: Design, target: str | None, clock_mhz: float | None) -> Rates:

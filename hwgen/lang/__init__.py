@@ -20,6 +20,7 @@ from hwgen.lang.modules import use
 from hwgen.lang.ports import Input, Output
 from hwgen.lang.properties import cover, display, ensure, require
 from hwgen.lang.rounding import Rounding
+from hwgen.lang.rules import rule
 from hwgen.lang.signal import Signal, Type
 from hwgen.lang.state import Memory, delay, stage
 from hwgen.lang.streams import Stream
@@ -77,6 +78,7 @@ __all__ = [
     "reference",
     "require",
     "reset_when",
+    "rule",
     "stage",
     "switch",
     "synchronize",

@@ -53,6 +53,14 @@ def _check_method(method: Any, decorator: str) -> None:
         )
 
 
+def check_targets(targets: Iterable[object]) -> None:
+    for target in targets:
+        if not isinstance(target, str) or not all(
+            p.replace("-", "_").isidentifier() for p in target.split(".")
+        ):
+            raise DesignError(f"{target!r} is not a target", hint='use a dotted name: "fpga.xc7"')
+
+
 @overload
 def implementation(method: F, /) -> F: ...
 @overload
@@ -92,11 +100,7 @@ def implementation(*targets: Any, when: Any = None, latency: Any = 0, of: Any = 
     """
     if len(targets) == 1 and callable(targets[0]):
         return implementation()(targets[0])
-    for target in targets:
-        if not isinstance(target, str) or not all(
-            p.replace("-", "_").isidentifier() for p in target.split(".")
-        ):
-            raise DesignError(f"{target!r} is not a target", hint='use a dotted name: "fpga.xc7"')
+    check_targets(targets)
     if when is not None and not callable(when):
         raise DesignError(
             f"`when` is a function of the design, not {when!r}",

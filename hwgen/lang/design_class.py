@@ -14,7 +14,7 @@ from hwgen.errors import DesignError, suggest
 from hwgen.lang.body import active
 from hwgen.lang.design import Design
 from hwgen.lang.domains import Domain
-from hwgen.lang.modules import choices, held, parameters_of, routing
+from hwgen.lang.modules import choices, held, parameters_of, routing, rules_of
 from hwgen.lang.parameters import can_change, describe, freeze, identity, snapshot
 from hwgen.lang.ports import PortDeclaration
 
@@ -138,5 +138,5 @@ def _key(design: Design) -> tuple[Any, ...]:
         stored = vars(design) | vars(design).get("_snapshots", {})
         key = identity(tuple(stored[f.name] for f in dataclasses.fields(design) if f.init))
         vars(design)["_identity"] = hash(key), key  # designs nest, so each is hashed only once
-    chosen = held(design), tuple(choices(design).items()), routing(design)
+    chosen = held(design), tuple(choices(design).items()), routing(design), rules_of(design)
     return type(design), *chosen, *vars(design)["_identity"]

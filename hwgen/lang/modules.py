@@ -143,9 +143,20 @@ def with_routing(design: D, settled: Routing | None) -> D:
     return design if settled == routing(design) else _marked(design, _routing=settled)
 
 
+def with_rules(design: D, rules: tuple[Any, ...]) -> D:
+    """The same design, with these rewrite rules for its hardware."""
+    return _marked(design, _rules=rules)
+
+
 def released(design: D) -> D:
-    """The same design, with no choices made."""
-    return _marked(design, _held=None, _choices={}, _routing=None)
+    """The same design, with no choices made and no rules."""
+    return _marked(design, _held=None, _choices={}, _routing=None, _rules=())
+
+
+def marked_like(design: D, other: Design) -> D:
+    """With the other's choices and rules. What routing found holds only for the other."""
+    design = _marked(design, _choices=choices(other), _rules=rules_of(other))
+    return use(design, name) if (name := held(other)) else design
 
 
 def _marked(design: D, **marks: Any) -> D:
@@ -164,3 +175,7 @@ def routing(design: Design) -> Routing | None:
 
 def choices(design: Design) -> Mapping[str, str]:
     return vars(design).get("_choices", {})  # type: ignore[no-any-return]
+
+
+def rules_of(design: Design) -> tuple[Any, ...]:
+    return tuple(vars(design).get("_rules", ()))

@@ -12,7 +12,7 @@ import numpy as np
 
 from hwgen.errors import DesignError
 from hwgen.lang.design import Design
-from hwgen.lang.modules import held, parameters_of
+from hwgen.lang.modules import held, parameters_of, rules_of
 from hwgen.lang.signal import Signal
 from hwgen.lang.snapshots import Snapshot, is_constant
 
@@ -134,6 +134,8 @@ class _Summary(reprlib.Repr):
         given = parameters_of(design).items()
         shown = ", ".join(f"{k}={self.repr1(v, level)}" for k, v in given) if level > 0 else "..."
         text = f"{type(design).__name__}({shown})"
+        if rules := rules_of(design):
+            text = f"rewritten({', '.join([text, *map(repr, rules)])})"
         return f"use({text}, {held(design)!r})" if held(design) else text
 
 

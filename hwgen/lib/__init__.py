@@ -25,6 +25,7 @@ from hwgen.lib.matmul import ConstMatMul, ConstMul
 from hwgen.lib.multiply import Multiply
 from hwgen.lib.resize import Resize
 from hwgen.lib.routing import Arbiter, Fork, Join, Route
+from hwgen.lib.rules import dsp48_preadder, dsp48_preadder_registered, one_adder
 from hwgen.lib.streams import Fifo, SkidBuffer
 
 __all__ = [
@@ -62,5 +63,8 @@ __all__ = [
     "Route",
     "SkidBuffer",
     "ValueCrossing",
+    "dsp48_preadder",
+    "dsp48_preadder_registered",
+    "one_adder",
     "share_bus",
 ]

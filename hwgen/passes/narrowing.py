@@ -55,8 +55,8 @@ def _narrowed(netlist: Netlist) -> list[Node]:
     def visit(index: int, passed: int) -> None:
         node, wanted = nodes[index], needed[index]
         sign = signs[index] if wanted < node.width else node.signed
-        demands = (wanted, wanted) if node.op.modular else _demands(nodes, node, wanted)
-        for arg, bits in zip(node.args, demands):
+        asked = (wanted, wanted) if node.op.modular else demands(nodes, node, wanted)
+        for arg, bits in zip(node.args, asked):
             if bits > widths[arg] or fixed[arg]:
                 bits = widths[arg]
             elif bits <= 0:
@@ -91,7 +91,7 @@ def _narrowed(netlist: Netlist) -> list[Node]:
     return cut
 
 
-def _demands(nodes: Sequence[Node], node: Node, bits: int) -> Sequence[int]:
+def demands(nodes: Sequence[Node], node: Node, bits: int) -> Sequence[int]:
     """How many low bits of each argument give that many of the node."""
     op = node.op
     if op is ops.STAGE:
@@ -107,11 +107,11 @@ def _demands(nodes: Sequence[Node], node: Node, bits: int) -> Sequence[int]:
         least, most = (amount.attr,) * 2 if amount.op is ops.CONST else (0, amount.span.hi)
         return bits + (most if op is ops.SHR else -least), _ALL
     if op is ops.CONCAT:
-        demands = []
+        parts = []
         for width in node.attr[::-1]:
-            demands.append(min(width, bits))
+            parts.append(min(width, bits))
             bits -= width
-        return demands[::-1]
+        return parts[::-1]
     if op is ops.MEMORY:
         port = WritePort(address=_ALL, data=node.width, enable=_ALL)
         return MemoryOperands(_ALL, [port for _ in MemoryOperands.of(node.args).ports]).args

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from hwgen.compiler import compile_design, compile_reference, flat_model
 from hwgen.compiler.compilation import as_routed
+from hwgen.compiler.rules.marking import given_rules
 from hwgen.engines.program import Program
 from hwgen.errors import InputError, here, suggest
 from hwgen.ir import Netlist
@@ -32,7 +33,8 @@ def netlist_of(
 ) -> Netlist:
     """What a model runs: the references as they were written, unless anything asks for hardware."""
     target, clock_mhz = as_routed(design, target, clock_mhz)
-    if hardware or target is not None or clock_mhz is not None or held(design) or choices(design):
+    is_marked = held(design) or choices(design) or given_rules(design)
+    if hardware or target is not None or clock_mhz is not None or is_marked:
         # An engine shifts a short delay faster than it indexes a RAM.
         as_built = hardware or clock_mhz is not None
         return compile_design(design, target, clock_mhz, delays_in_ram=as_built)

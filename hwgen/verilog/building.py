@@ -87,6 +87,8 @@ def write_build(
         facts["routed"] = {"part": held.part, "seed": held.seed, "wide_luts": held.wide_luts}
     timing = Constraints(verilog, family_of(target))
     facts |= describe(verilog, timing)
+    facts["rules"] = compilation.rules.counts
+    facts["rewrites"] = [one._asdict() for one in compilation.rules.rewrites]
     manifest = publish(
         directory,
         _files(verilog, timing, packages),

@@ -27,6 +27,7 @@ from hwgen.cli.options import (
     Uses,
     WideLuts,
 )
+from hwgen.compiler.rules.usage import Rewrite, summary
 from hwgen.verilog.building import MANIFEST
 
 
@@ -79,3 +80,5 @@ def build(
     folder = out or os.path.relpath(built.directory)
     for name in [*built.manifest["written"], MANIFEST]:
         print(f"  {os.path.join(folder, name)}")
+    for line in summary([Rewrite(**one) for one in built.manifest["rewrites"]]):
+        print(line)

@@ -15,7 +15,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 from hwgen import lang
 from hwgen.compiler.streaming import Streamed
 from hwgen.errors import HwgenError, InputError
-from hwgen.lang.modules import held, parameters_of, use
+from hwgen.lang.modules import marked_like, parameters_of
 
 _OF_THE_WRAPPER = frozenset({"last", "interval"})
 
@@ -32,7 +32,7 @@ def with_parameters(found: Any, scope: Mapping[str, Any], texts: Mapping[str, st
         return found
     given = parameters_of(found)
     design = type(found)(**given | _values(type(found), given, scope, texts))
-    return use(design, choice) if (choice := held(found)) else design
+    return marked_like(design, found)
 
 
 def _values(

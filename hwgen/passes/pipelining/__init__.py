@@ -2,6 +2,6 @@
 
 from hwgen.passes.pipelining.clock import Clock, SlowPath
 from hwgen.passes.pipelining.pipeliner import Pipeliner
-from hwgen.passes.pipelining.refusing import refuse_slow_paths
+from hwgen.passes.pipelining.refusing import overrun, refuse_slow_paths
 
-__all__ = ["Clock", "Pipeliner", "SlowPath", "refuse_slow_paths"]
+__all__ = ["Clock", "Pipeliner", "SlowPath", "overrun", "refuse_slow_paths"]

@@ -49,6 +49,13 @@ def refuse_slow_paths(clock: Clock, netlist: Netlist, domain: int = 0) -> str | 
     )
 
 
+def overrun(clock: Clock, netlist: Netlist, domain: int = 0) -> int:
+    """By how much a domain's longest path is over the clock's budget."""
+    chip = clock.with_costs(netlist, [])
+    flat = _ending_in(opened(netlist, chip), domain)
+    return max(Analysis(flat, chip).longest().delay - clock.budget, 0)
+
+
 def loop_registers(nodes: Sequence[Node], path: Sequence[int]) -> str:
     """In words, those of a feedback loop that a path runs along. Its own come first."""
     graph = timing_graph(nodes)

@@ -11,7 +11,9 @@ from typing import Any
 
 from hwgen.compiler.compilation import Compilation
 from hwgen.compiler.implementations import matching
-from hwgen.errors import DesignError, InputError
+from hwgen.compiler.rules.marking import given_rules
+from hwgen.compiler.rules.rewriter import OFF, ON
+from hwgen.errors import DesignError, InputError, Mismatch
 from hwgen.lang import Design
 from hwgen.lang.modules import REFERENCE, declaration, held
 from hwgen.synthesis.explore.choices import Choices, Interval, Maker, with_choices
@@ -67,7 +69,7 @@ def candidates(
 
 
 def _uses(design: Design, fixed: Choices) -> list[dict[str, str]]:
-    """Every choice of implementations. Which modules there are depends on the choices so far."""
+    """Every choice of implementations and rules. Which there are depends on the choices so far."""
     complete: list[dict[str, str]] = []
     pending = [dict(fixed.use)]
     while pending:
@@ -83,13 +85,15 @@ def _uses(design: Design, fixed: Choices) -> list[dict[str, str]]:
 
 
 def _open_choices(design: Design, target: str, made: Mapping[str, str]) -> dict[str, list[str]]:
-    """The implementations of each module that has any and is not yet held, outermost first."""
-    met = [design]
-    if held(design) or not matching(design, target):
+    """Those of each rule and each module that are not yet made, outermost first."""
+    met, rules = [design], [rule for rule in given_rules(design) if rule.suits(target)]
+    if all(rule.name in made for rule in rules) and (held(design) or not matching(design, target)):
         try:
-            met = Compilation(design, target).met[::-1]
-        except DesignError:  # the error is reported when this candidate is measured
+            compilation = Compilation(design, target, one_of_many=True)
+        except (DesignError, Mismatch):  # the error is reported when this candidate is measured
             return {}
+        met, usage = compilation.met[::-1], compilation.rules
+        rules = [rule for rule in (*usage.given, *usage.used) if rule.suits(target)]
     options: dict[str, list[str]] = {}
     for inner in met:
         module = type(inner).__name__
@@ -97,7 +101,7 @@ def _open_choices(design: Design, target: str, made: Mapping[str, str]) -> dict[
             for body in matching(inner, target):
                 names = options.setdefault(module, [REFERENCE])
                 names += [body.name] * (body.name not in names)
-    return options
+    return options | {rule.name: [ON, OFF] for rule in rules if rule.name not in made}
 
 
 def _too_many() -> InputError:
