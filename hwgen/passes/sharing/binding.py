@@ -86,7 +86,10 @@ class _Binder:
         """Equal for the nodes that one operator can serve."""
         node = self.nodes[index]
         if node.op is ops.INSTANCE:
-            has_own_reset = self.nodes[node.args[0]].op not in (ops.RESET, ops.CONST, ops.STAGE)
+            reset = self.nodes[node.args[0]]
+            while reset.op is ops.SLICE:  # what is left of its stages, under a clock
+                reset = self.nodes[reset.args[0]]
+            has_own_reset = reset.op not in (ops.RESET, ops.CONST, ops.STAGE)
             return (
                 not has_own_reset and node.attr.netlist in self.terms.modules and node.attr.netlist
             )
