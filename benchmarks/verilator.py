@@ -176,6 +176,7 @@ class Peer:
         with tempfile.TemporaryDirectory() as name:
             work, start = Path(name), cpu_time()
             for file, text in self.files.items():
+                (work / file).parent.mkdir(exist_ok=True)
                 (work / file).write_bytes(text)
             files = [file for file in self.files if file.endswith((".v", ".sv"))]
             made = verilate(work, self.top, [*self.flags, *files])

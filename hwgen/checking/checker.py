@@ -173,7 +173,7 @@ class Checker:
             if read is not hardware:
                 self.compare(name, read)
                 self.verified |= blocks - unread
-            if unread:  # what Yosys cannot read, a simulator may still run
+            if unread:  # what cannot be imported, a simulator may still run
                 self._try_simulators(name, hardware)
         except Mismatch as mismatch:
             note = f"it passes with the model of {' and '.join(sorted(blocks))}, not the Verilog"

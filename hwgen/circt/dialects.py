@@ -43,13 +43,12 @@ _OPTIONS = (
 _BRACKET = re.compile(r"(?:!hw\.)?typealias<@[^,]*, (?!!hw\.enum)|[<>]")
 _AGGREGATE = re.compile(r"(?:!hw\.)?(?:(?<!u)array<(?P<length>\d+)x|struct<[^<>]*?)[su]?i\d+>")
 """One that holds only integers."""
-_ASSERTION = re.compile(
-    r"(?:\w+:\s+)?(assert|assume|cover) property \(@(\(.*?\))(?:\s+disable iff (\(.*?\)))?"
-)
 _STATE_NAMES = '`include "fsm_enum_typedefs.sv"'
 _STATE_CASE = re.compile(
     r"^(    )(case \(state_reg\w*\).*?)\n\1  default: begin\n\1  end(\n\1endcase)", re.M | re.S
 )
+_READS_OLD = 1
+"""The `ruw` of a memory that gives the word from before a write in the same cycle."""
 _PLACE = re.compile(r'"?([^":]+)"?:(\d+):')
 
 
@@ -97,11 +96,12 @@ def lower(text: str, top: str | None) -> Lowered:
             ports = _ports(original.type, machines.get(name, {}))
             _run(module, _BODIES)
             module = _edited(module, _packed)
+            _keep_memories(module)
             _run(module, _STATE)
         except ir.MLIRError as error:
             first = error.error_diagnostics[0]
             raise _refusal(first.message, str(first.location)) from None
-        verilog = _for_yosys(_export(module))
+        verilog = _readable(_export(module))
         attributes = _top(module, name).attributes
         spelt = attributes["verilogName"].value if "verilogName" in attributes else name
         return Lowered(name, verilog, spelt, *ports, connections.get(name, {}))
@@ -113,6 +113,40 @@ def _run(module: Any, passes: dict[str, str]) -> None:
     for dialect, pipeline in passes.items():
         if f"{dialect}." in str(module):
             PassManager.parse(f"builtin.module({pipeline})").run(module.operation)
+
+
+def _keep_memories(module: Any) -> None:
+    """Lowering loses a `seq.firmem`'s image unless it is inline, and always reads new data."""
+    from pycde.circt import ir
+
+    memories: list[Any] = []
+
+    def note(op: Any) -> Any:
+        memories.extend([op] * (op.name == "seq.firmem"))
+        return ir.WalkResult.ADVANCE
+
+    module.operation.walk(note)
+    for memory in memories:
+        attributes = memory.attributes
+        if "init" in attributes:
+            inline = str(attributes["init"]).removesuffix("false>").removesuffix("true>") + "true>"
+            attributes["init"] = ir.Attribute.parse(inline)
+        if attributes["ruw"].value != _READS_OLD:
+            continue
+        latency = attributes["readLatency"].value
+        attributes["readLatency"] = ir.Attribute.parse("0 : i32")
+        for port in [use.owner.operation for use in memory.result.uses]:
+            for _ in range(latency * len(port.results)):
+                word, clock = port.result, port.operands[2]
+                register = ir.Operation.create(
+                    "seq.compreg",
+                    [word.type],
+                    [word, clock],
+                    {"operandSegmentSizes": ir.Attribute.parse("array<i32: 1, 1, 0, 0, 0>")},
+                    loc=port.location,
+                    ip=ir.InsertionPoint(port),
+                )
+                word.replace_all_uses_except(register.result, register)
 
 
 def _refusal(message: str, location: str) -> DesignError:
@@ -168,11 +202,11 @@ def _packed(text: str) -> str:
     return text
 
 
-def _for_yosys(verilog: str) -> str:
-    """Yosys reads an assertion only in a process, and takes a state with no case for a latch."""
-    if _STATE_NAMES in verilog:
-        verilog = _STATE_CASE.sub(r"\1(* full_case *) \2\3", verilog.replace(_STATE_NAMES, ""))
-    return _ASSERTION.sub(lambda m: f"always @{m[2]} if (!{m[3] or 0}) {m[1]} (", verilog)
+def _readable(verilog: str) -> str:
+    """A machine's header is not written, and a state with no case would make a latch."""
+    if _STATE_NAMES not in verilog:
+        return verilog
+    return _STATE_CASE.sub(r"\1(* full_case *) \2\3", verilog.replace(_STATE_NAMES, ""))
 
 
 def place(text: str) -> Location | None:

@@ -132,7 +132,7 @@ def flat_model(netlist: Netlist) -> Netlist:
 
 
 def _imported(block: Netlist) -> Netlist:
-    """The block, with a model that Yosys reads from its Verilog."""
+    """The block, with a model that is read from its Verilog."""
     assert block.extern
     if not block.extern.files:
         raise DesignError(
@@ -143,7 +143,7 @@ def _imported(block: Netlist) -> Netlist:
     try:
         model = importers.model_of(block, block.extern.latency)
     except HwgenError as error:
-        note = f"{block.name} has no @reference, so it can run only as Yosys reads its Verilog"
+        note = f"{block.name} has no @reference, so it can run only from its Verilog"
         error.hint = "; ".join(filter(None, [error.hint, note]))
         raise
     model = passes.balance(model, block.latency)

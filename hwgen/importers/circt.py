@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,9 +14,8 @@ from hwgen import passes
 from hwgen.circt import dialects
 from hwgen.errors import DesignError, HwgenError, InputError, Location, here
 from hwgen.importers.blocks import check_pins, fit
-from hwgen.importers.cells import convert
 from hwgen.importers.domains import Resets, as_declared, port_domains, with_crossings, with_resets
-from hwgen.importers.yosys import Source
+from hwgen.importers.source import Source
 from hwgen.ir import Domain, Extern, Netlist, Port
 from hwgen.lang import Array, Bundle, Design, SInt, Stream, Struct, UInt, flipped, ports
 from hwgen.lang.domains import domains_of, extern_pins
@@ -231,27 +231,31 @@ def _with_names_of(block: Netlist, inner: Netlist) -> Netlist:
 
 
 def _read(lowered: dialects.Lowered, declared: Sequence[Domain], first: str | None) -> Netlist:
+    from hwgen.importers.slang.translation import Clocked, translate
+
     lines = lowered.verilog.splitlines()
 
+    @cache
     def origin(where: Location | None) -> Location | None:
         """CIRCT ends a statement with a comment that says where it came from."""
         if where is None or where.file != str(file):
             return where
-        comments = (line.partition("\t// ")[2] for line in lines[where.line - 1 :][:20])
+        comments = (line.partition("\t// ")[2] for line in lines[where.line - 1 : where.line + 19])
         return next(filter(None, map(dialects.place, comments)), None)
 
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "circt.sv")
         file.write_text(lowered.verilog, "utf-8")
-        source = Source(lowered.verilog_name, Extern(files=(file,)))
+        source = Source(
+            lowered.verilog_name, Extern((file,), defines=(("ENABLE_INITIAL_MEM_", ""),))
+        )
         try:
-            module = source.read().module
-            return convert(
-                lowered.name, module, lambda src: origin(source.location(src)), declared, first
-            )
+            netlist = translate(source, Clocked(declared, first), lowered.name).netlist
         except HwgenError as error:
             error.where = origin(error.where) or here()
             raise
+    nodes = tuple(node._replace(where=origin(node.where)) for node in netlist.nodes)
+    return replace(netlist, nodes=nodes, where=origin(netlist.where))
 
 
 def _type(shape: dialects.Shape) -> Type:

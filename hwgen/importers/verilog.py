@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +14,8 @@ import numpy as np
 
 from hwgen.errors import InputError, here
 from hwgen.importers.blocks import check_pins, fit, without_latency
-from hwgen.importers.cells import convert
-from hwgen.importers.diagnosis import Texts
 from hwgen.importers.domains import Resets, as_declared, port_domains, with_crossings, with_resets
-from hwgen.importers.yosys import Source
+from hwgen.importers.source import Source
 from hwgen.ir import Extern, Netlist
 from hwgen.lang.modules import Files
 from hwgen.lang.prebuilt import imported
@@ -32,10 +31,11 @@ def from_verilog(
     reset_n: Resets = None,
     includes: Files = (),
     defines: Mapping[str, Any] | None = None,
+    simulation: bool = False,
 ) -> Any:
     """Imports a Verilog module as a design.
 
-    Its model is what Yosys reads from the files, and a build ships the files themselves. A `Model`
+    Its model is what slang reads from the files, and a build ships the files themselves. A `Model`
     takes an undefined value as zero, and `check` tries other values for it. With several clocks, or
     a falling edge, it has a domain for each, which takes the name of its clock.
 
@@ -51,6 +51,8 @@ def from_verilog(
         reset_n: The same, for an active-low input.
         includes: More folders to search for included files and memory images.
         defines: Macros and their values. None defines a macro with no text.
+        simulation: Reads the files as a simulator does, and not as a synthesiser: `SYNTHESIS` is
+            not defined, and `translate_off` hides nothing. Many assertions are there only then.
 
     Example:
         >>> import pathlib, tempfile
@@ -62,6 +64,8 @@ def from_verilog(
         ...     Model(from_verilog(file, top="inc"), engine="python")(x=[1, 255]).y.tolist()
         [2, 0]
     """
+    from hwgen.importers.slang.translation import Clocked, translate
+
     check_pins(clock=clock, reset=reset, reset_n=reset_n)
     folders = (
         [includes] if isinstance(includes, str) or not isinstance(includes, Iterable) else includes
@@ -74,9 +78,11 @@ def from_verilog(
     if not any(file.suffix in COMPILED for file in extern.files):
         raise InputError(f"give a file whose name ends in {' or '.join(COMPILED)}", where=here())
     _check_name(top, "module")
-    source = Source(top, extern, tuple(_existing(folder, "folder") for folder in folders))
-    reading = source.read()
-    inner = convert(top, reading.module, source.location, first=clock)
+    searched = tuple(_existing(folder, "folder") for folder in folders)
+    reading = translate(Source(top, extern, searched, simulation), Clocked(first=clock))
+    inner = reading.netlist
+    for message in reading.hidden:
+        warnings.warn(message, stacklevel=2)
     extern = replace(extern, domains=with_resets(inner, inner.domains, reset, reset_n))
     tied, homes = {pin for d in extern.domains for pin in d.pins}, port_domains(inner)
     inputs, outputs = (
@@ -92,10 +98,11 @@ def from_verilog(
 
 def model_of(block: Netlist, latency: int) -> Netlist:
     """What an extern's Verilog computes, with its latency taken out, as in a reference."""
+    from hwgen.importers.slang.translation import Clocked, translate
+
     assert block.extern
-    source = Source(block.name, block.extern)
     declared = block.extern.domains if block.extern.has_clock else ()
-    inner = convert(block.name, source.read().module, source.location, declared)
+    inner = translate(Source(block.name, block.extern), Clocked(declared, by_state=True)).netlist
     if inner.domains and not declared:
         raise InputError(
             f"the Verilog of {block.name} has state, but the extern has no clock",
@@ -109,9 +116,13 @@ def model_of(block: Netlist, latency: int) -> Netlist:
     return replace(model, domains=()).with_clock(model.needs_clock())
 
 
-def top_of(files: Iterable[Path]) -> str:
+def top_of(files: Iterable[Path], includes: Iterable[Path], defines: Mapping[str, str]) -> str:
     """The one module that no other instantiates."""
-    tops = Texts(_existing(file, "file") for file in files).tops()
+    from hwgen.importers.slang.sources import Parsed
+
+    found = tuple(_existing(file, "file") for file in files)
+    extern = Extern(files=found, defines=tuple(_define(*item) for item in defines.items()))
+    tops = Parsed(Source("", extern, tuple(includes))).tops()
     if len(tops) != 1:
         hint = f"name it with --top{': ' * bool(tops)}{', '.join(tops)}"
         raise InputError("cannot tell which module of the Verilog is the top", hint=hint)
@@ -162,18 +173,8 @@ def _define(name: str, value: Any) -> tuple[str, str]:
     return name, text.replace("\n", " \\\n")
 
 
-def _self_contained(extern: Extern, opened: Mapping[str, Path]) -> Extern:
+def _self_contained(extern: Extern, files: Mapping[str, Path]) -> Extern:
     """Adds the files that the Verilog includes or loads, under the names that it gives them."""
-    if not opened:
-        return extern
-    given = {value for _, value in extern.parameters if isinstance(value, str)}
-    strings = Texts([*extern.files, *opened.values()]).strings() | given
-    strings |= {text.strip('"') for _, text in extern.defines}
-    files: dict[str, Path] = {}
-    for name, path in opened.items():
-        # A header that is found beside the one that includes it has a longer name here.
-        spellings = [name] if name in strings else [s for s in strings if name.endswith(f"/{s}")]
-        files |= dict.fromkeys(sorted(spellings) or [name], path)
     parameters = tuple(
         (name, name_in_build(value) if isinstance(value, str) and value in files else value)
         for name, value in extern.parameters

@@ -44,7 +44,7 @@ def test_a_file_list(cli, folder):
     (folder / "my rtl/all.f").write_text("// both\n+incdir+.. +define+J=2\nm.v\n../core.v\n")
     command = "run", "my rtl/all.f", "in.csv", "-o", "out.csv", "--engine", "python"
     status, said = cli(*command)
-    assert (status, "name it with --top: m, core" in said) == (2, True)
+    assert (status, "name it with --top: core, m" in said) == (2, True)
     assert cli(*command, "--top", "m")[0] == 0
     assert outputs(folder) == [11, 12]
 

@@ -1,4 +1,4 @@
-"""An extern with Verilog and no reference runs as Yosys reads it."""
+"""An extern with Verilog and no reference runs from that Verilog."""
 
 import pytest
 
@@ -141,8 +141,8 @@ def test_state_and_latency_together(write, options):
     assert out.y.tolist() == [0] + [xs[: i + 1].count(x) for i, x in enumerate(xs[:-1])]
 
 
-def test_a_build_does_not_need_yosys(write, tmp_path, monkeypatch):
-    design = user_of(dot(write, text=DOT.replace("reg signed [11:0] first", "class c; endclass")))
+def test_a_build_does_not_read_the_verilog(write, tmp_path, monkeypatch):
+    design = user_of(dot(write, text=DOT.replace("reg signed [11:0] first", "reg +")))
     with pytest.raises(DesignError, match=r"dot.v:3: syntax error(?s:.*)has no @reference"):
         Model(design, target="generic")
     monkeypatch.setattr(programs, "find", None)

@@ -18,8 +18,7 @@ REFUSED = {
     "assign z = ~a; assign z = a & other;": "more than one driver",
     "/* absent */ absent u(a, z);": "the module absent is missing",
     "box u(a, z);": "the module box is missing: it is only a black box",
-    "sub u(.nope(a));": "the module sub does not have a port named 'nope'",
-    "sub u(a); assign z = u.a;": "hierarchical name u.a",
+    "sub u(.nope(a));": "port 'nope' does not exist in 'sub'",
     "assign z = a +;": "syntax error",
     '`include "absent.vh"': "cannot find the file 'absent.vh'",
     'reg t[0:1]; initial $readmemh("absent.hex", t);': "cannot find the file 'absent.hex'",
@@ -53,7 +52,7 @@ def test_the_line_is_that_of_the_innermost_file(write):
     write("body.vh", "// a latch\nalways @* if (a) y = b;\n")
     sub = write("sub.v", 'module sub(input a, b, output reg y);\n`include "body.vh"\nendmodule')
     top = write("m.v", "module m(input a, b, output y); sub u(a, b, y); endmodule")
-    with pytest.raises(DesignError, match=r"body.vh:2: y is a latch"):
+    with pytest.raises(DesignError, match=r"body.vh:2: u.y is a latch"):
         from_verilog(top, sub, top="m")
 
 

@@ -1,4 +1,4 @@
-"""Importing Verilog: its state, its options, its builds and its cache."""
+"""Importing Verilog: its state, its options and its builds."""
 
 import os
 import pickle
@@ -153,7 +153,7 @@ def test_a_loop_only_by_word_is_accepted(write):
     assert out["b"] == list(range(16))
 
 
-def test_an_assertion_is_a_requirement_and_a_display_is_reported(write):
+def test_an_assertion_is_a_requirement_and_a_display_prints(write, capsys):
     file = write(
         "m.sv",
         """
@@ -163,8 +163,9 @@ def test_an_assertion_is_a_requirement_and_a_display_is_reported(write):
         endmodule
         """,
     )
-    with pytest.warns(UserWarning, match=r"m.sv:2: the model leaves out this \$display"):
-        design = from_verilog(file, top="m")
+    design = from_verilog(file, top="m")
+    run(design, en=0, a=[0, 1])
+    assert capsys.readouterr().out.count("y") >= 2
     with pytest.raises(LaunchError, match=r"m.sv:3: .* cycle 2"):
         run(design, en=[0, 1, 1], a=[0, 1, 0])
 
@@ -246,7 +247,7 @@ def test_it_is_a_plain_value(project):
     assert {pickle.loads(pickle.dumps(design))} == {design}
 
 
-def test_the_cache_sees_every_file_that_counts(write, monkeypatch):
+def test_an_import_sees_every_file_that_counts(write, monkeypatch):
     header, image = write("far/h.vh", "`define K 1\n"), write("here/t.hex", "10")
     text = """
         `include "h.vh"
@@ -268,8 +269,6 @@ def test_the_cache_sees_every_file_that_counts(write, monkeypatch):
     image.write_text("20")
     assert value() == 34
     write("h.vh", "`define K 3\n")  # found first from now on
-    assert value() == 35
-    monkeypatch.setattr(programs, "run", None)
     assert value() == 35
 
 

@@ -24,7 +24,7 @@ def load_verilog(path: Path, top: str | None, parameters: Mapping[str, str]) -> 
     files, includes, defines = _listed(path) if path.suffix == ".f" else ([path], [], {})
     return from_verilog(
         *files,
-        top=top or top_of(files),
+        top=top or top_of(files, includes, defines),
         parameters={name: _value(name, text) for name, text in parameters.items()},
         includes=includes,
         defines=defines,

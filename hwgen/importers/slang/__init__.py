@@ -1,0 +1,1 @@
+"""From SystemVerilog to a netlist, by way of slang's elaborated syntax tree."""

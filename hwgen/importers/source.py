@@ -1,0 +1,23 @@
+"""Some Verilog, and how to read it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hwgen.ir import Extern
+
+
+@dataclass(frozen=True)
+class Source:
+    top: str
+    extern: Extern
+    includes: tuple[Path, ...] = ()
+    simulation: bool = False
+    """Whether to read it as a simulator does: without SYNTHESIS, and with `translate_off` parts."""
+
+    @property
+    def folders(self) -> list[Path]:
+        """Where its headers and memory images may be."""
+        own = (file.parent for file in self.extern.files)
+        return list(dict.fromkeys([Path.cwd(), *own, *self.includes]))
