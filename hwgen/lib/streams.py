@@ -167,29 +167,44 @@ class Fifo(StreamElement):
     @reference
     def registers(self) -> None:
         """The oldest word is read in the same cycle."""
-        self.offer(*self.queue(self.m_axis.ready))
-
-    @implementation("fpga", when=lambda p: p.depth > 16 and p.depth * p.type.width >= 1024)
-    def block_ram(self) -> None:
-        """The oldest word moves into the RAM's output register ahead of time."""
-        valid = Reg(Bit)
-        moving = self.m_axis.ready | ~valid
-        oldest, stored = self.queue(moving)
-        with when(moving):
-            valid.drive(stored)
-        self.offer(delay(oldest, enable=moving), valid)
-
-    def queue(self, taken: Signal) -> tuple[Signal, Signal]:
-        """Stores what comes in. Gives the oldest word, and whether there is one."""
         word = self.incoming()
         words = Memory(word.type, self.depth)
         push = (self.s_axis.valid & self.s_axis.ready).named("push")
         pop = Wire(Bit)
         stored, room = tally(self.depth, push, pop)
-        pop.drive(taken & stored)
+        pop.drive(self.m_axis.ready & stored)
         self.s_axis.ready.drive(room)
 
         tail = counting(self.depth, push).named("tail")
         with when(push):
             words.write(tail, word)
-        return words[counting(self.depth, pop).named("head")], stored
+        self.offer(words[counting(self.depth, pop).named("head")], stored)
+
+    @implementation("fpga", when=lambda p: p.depth > 16 and p.depth * p.type.width >= 1024)
+    def block_ram(self) -> None:
+        """The oldest word moves into the RAM's output register ahead of time.
+
+        That register is the last place in the queue, so the RAM always has a word free, and it is
+        empty exactly when its two addresses are equal. A read waits until they differ. Synthesis
+        can prove from that alone that no word is read while it is written, and adds no bypass.
+        """
+        word = self.incoming()
+        words = Memory(word.type, self.depth)
+        push = (self.s_axis.valid & self.s_axis.ready).named("push")
+        pop = Wire(Bit)
+        head = counting(self.depth, pop).named("head")
+        ahead = Reg(head.type, init=2)  # two places past the tail
+        tail = delay(delay(ahead, init=1, enable=push), enable=push)
+        with when(push):
+            words.write(tail, word)
+            ahead.drive(mux(ahead == self.depth - 1, 0, ahead + 1).wrap(ahead.type))
+
+        room = Reg(Bit, init=1)
+        room.drive(pop | room & ~(push & (ahead == head)))
+        self.s_axis.ready.drive(room)
+
+        valid = Reg(Bit)
+        moving = self.m_axis.ready | ~valid
+        pop.drive(moving & (head != tail))
+        valid.drive(pop | ~moving)
+        self.offer(delay(words[head], enable=pop), valid)
