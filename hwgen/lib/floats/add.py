@@ -26,7 +26,16 @@ class _Adder(Unit):
         """Align, add, normalise, round: the least area."""
         large, small = self.ordered(swap=self.a[:-1] < self.b[:-1])
         total = self.aligned_sum(large, small, gap=large.exponent - small.exponent)
-        self.finish_sum(large.sign, normalise(total), large, small)
+        # The sign of the new exponent tells whether the shift must stop short, for a subnormal.
+        zeros = total.leading_zeros()
+        exponent = large.exponent - zeros
+        places = mux(exponent < 0, large.exponent, zeros).wrap(zeros.type)
+        result = Unrounded(exponent + 1, total.shl(places))
+        too_large = total[-1] & (large.exponent == self.format.max_bits >> self.format.frac)
+        # In order of size, the smaller operand is not finite only if the larger is not either.
+        small = small._replace(infinite=large.infinite & small.exponent.all(), nan=large.nan)
+        finite = rounded(self, large.sign, result, too_large)
+        self.finish_sum(finite, ~total.any(), large, small)
 
     @implementation("asic")
     def dual_path(self) -> None:
@@ -44,7 +53,7 @@ class _Adder(Unit):
         difference = mux(x < y, y - x, x - y).wrap(UInt(self.precision + 1))
         close = normalise(Unrounded(large.exponent, difference))
 
-        wide = self.aligned_sum(large, small, gap).significand
+        wide = self.aligned_sum(large, small, gap)
         carry, borrow = wide[-1], subtract & ~wide[-2]
         far = mux(carry, wide, mux(borrow, wide.shl(2), wide.shl(1)))
         far_exponent = mux(
@@ -55,25 +64,26 @@ class _Adder(Unit):
             mux(near, close.exponent, far_exponent),
             mux(near, resized(close.significand, far.type.width), far),
         )
-        self.finish_sum(large.sign ^ (near & (x < y)), total, large, small)
+        finite = rounded(self, large.sign ^ (near & (x < y)), total)
+        self.finish_sum(finite, self.a[:-1] == self.b[:-1], large, small)
 
     def ordered(self, swap: Signal) -> tuple[Operand, Operand]:
         a, b = self.a, self.addend()
         return unpack(mux(swap, b, a)), unpack(mux(swap, a, b))
 
-    def aligned_sum(self, large: Operand, small: Operand, gap: Signal) -> Unrounded:
+    def aligned_sum(self, large: Operand, small: Operand, gap: Signal) -> Signal:
+        """Its top bit is one place above that of the larger operand."""
         width, subtract = self.precision + GUARD, large.sign ^ small.sign
         x = resized(large.significand, width)
         y = shift_sticky(resized(small.significand, width), gap[: self.format.exp])[: width + 1]
         # The low bits of x are zero, so subtraction's carry can go in there.
         total = (x | subtract) + mux(subtract, ~y, y)
-        return Unrounded(large.exponent + 1, total.wrap(y.type))
+        return total.wrap(y.type)
 
-    def finish_sum(self, sign: Signal, total: Unrounded, large: Operand, small: Operand) -> None:
-        same_size = self.a[:-1] == self.b[:-1]
-        sign = self.sign_of_sum(sign, is_zero=same_size, signs_differ=large.sign ^ small.sign)
+    def finish_sum(self, total: Rounded, cancels: Signal, large: Operand, small: Operand) -> None:
+        sign = self.sign_of_sum(total.sign, is_zero=cancels, signs_differ=large.sign ^ small.sign)
         # A sum in the subnormal range is exact, so it never underflows.
-        self.finish(rounded(self, sign, total)._replace(tiny=False), large, small)
+        self.finish(total._replace(sign=sign, tiny=False), large, small)
 
     def finish(self, result: Rounded, a: Operand, b: Operand) -> None:
         invalid = a.infinite & b.infinite & (a.sign ^ b.sign)

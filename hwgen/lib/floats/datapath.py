@@ -53,8 +53,11 @@ def place(x: Unrounded, width: int, zeros: Any = 0, most: int = 0) -> Unrounded:
     return Unrounded(maximum(x.exponent - zeros, 1), moved[:width])
 
 
-def rounded(unit: Unit, sign: Signal, x: Unrounded) -> Rounded:
-    """Rounds a significand with its guard bits, which is normal, or zero, or at exponent 1."""
+def rounded(unit: Unit, sign: Signal, x: Unrounded, too_large: Signal | None = None) -> Rounded:
+    """Rounds a significand with its guard bits, which is normal, or zero, or at exponent 1.
+
+    `too_large` says whether its exponent is past the largest, if the unit has a cheap way to tell.
+    """
     format = unit.format
     bits, last = x.significand, x.significand.type.width - unit.precision
     normal, fraction = bits[-1], bits[last:-1]
@@ -63,7 +66,7 @@ def rounded(unit: Unit, sign: Signal, x: Unrounded) -> Rounded:
     field = mux(normal, x.exponent[: format.exp], 0)
     truncated = concat(field.wrap(UInt(format.exp)), fraction)
     overflow = normal & (x.exponent > format.max_bits >> format.frac)
-    overflow |= (truncated == format.max_bits) & up
+    overflow = overflow if too_large is None else too_large
     if not format.infinity:
         overflow |= truncated.all()
     tiny = ~normal
@@ -71,4 +74,4 @@ def rounded(unit: Unit, sign: Signal, x: Unrounded) -> Rounded:
         # With no lower limit on the exponent, it would round one place further down.
         finer = unit.rounds_up(sign, odd=True, half=bits[last - 2], more=bits[: last - 2].any())
         tiny &= ~(bits[last - 1 : -1].all() & finer)
-    return Rounded(sign, (truncated + up).wrap(truncated.type), overflow, tiny, half | more)
+    return Rounded(sign, truncated, overflow, tiny, half | more, up)

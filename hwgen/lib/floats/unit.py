@@ -20,6 +20,8 @@ class Rounded(NamedTuple):
     overflow: Any
     tiny: Any
     inexact: Signal
+    up: Any = False
+    """Whether 1 is still to be added to the magnitude. That may overflow too."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -95,14 +97,21 @@ class Unit:
         format = self.format
         nan = any_of(invalid, *(x.nan for x in operands))
         ordinary = ~any_of(nan, infinite, zero)
-        overflow = ordinary & finite.overflow
+        in_range = ordinary & ~finite.overflow
+        overflow = ordinary & (finite.overflow | (finite.magnitude == format.max_bits) & finite.up)
         inexact = overflow | ordinary & finite.inexact
         underflow = ordinary & finite.tiny & finite.inexact
-        held = overflow & ~self.rounds_up(finite.sign, odd=True, half=True, more=True)
+        held = (
+            ordinary
+            & finite.overflow
+            & ~self.rounds_up(finite.sign, odd=True, half=True, more=True)
+        )
         if not format.infinity:
             nan |= infinite | overflow & ~held
         extreme = mux(held, format.max_bits, mux(zero, 0, format.max_bits + 1))
-        magnitude = mux(ordinary & ~overflow, finite.magnitude, mux(nan, format.nan_bits, extreme))
+        magnitude = mux(in_range, finite.magnitude, mux(nan, format.nan_bits, extreme))
+        # Rounding comes last, as what follows the largest number is just what an overflow gives.
+        magnitude += in_range & finite.up
         self.y.drive(concat(finite.sign & ~nan, magnitude[: format.width - 1]).view(format))
         invalid = any_of(invalid, *(x.signalling for x in operands))
         self.flags.drive(concat(invalid, divide_by_zero, overflow, underflow, inexact))
