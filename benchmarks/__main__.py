@@ -29,6 +29,7 @@ SECTIONS = {
     "intervals": "what sharing operators saves, and the time to schedule",
     "loops": "feedback loops whose registers move into their logic",
     "rules": "what rewrite rules cost in compile time, and save in area",
+    "area": "the LUTs and flip-flops of a queue, a float adder and long delays",
     "domains": "two clocks against one",
     "crossings": "long runs of the crossing elements",
     "bugs": "planted bugs that `check` must find",

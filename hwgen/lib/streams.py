@@ -17,6 +17,7 @@ from hwgen.lang import (
     Type,
     UInt,
     Wire,
+    array,
     delay,
     implementation,
     module,
@@ -26,6 +27,9 @@ from hwgen.lang import (
 )
 from hwgen.lib.counter import counting
 from hwgen.lib.parameters import make_ints
+
+_ECP5_BLOCKS = {16384: 1, 8192: 2, 4096: 4, 2048: 9, 1024: 18, 512: 36}
+"""The widest word that a block RAM holds at each depth."""
 
 
 def tally(most: int, up: Signal, down: Signal) -> tuple[Signal, Signal]:
@@ -182,22 +186,35 @@ class Fifo(StreamElement):
 
     @implementation("fpga", when=lambda p: p.depth > 16 and p.depth * p.type.width >= 1024)
     def block_ram(self) -> None:
-        """The oldest word moves into the RAM's output register ahead of time.
+        """One memory. Within one block, a depth that is a power of two is free, and faster."""
+        self.ahead_of_time(1 << (self.depth - 1).bit_length() if self.depth <= 512 else self.depth)
+
+    @implementation("fpga.ecp5", when=lambda p: p.depth > 512 and p.depth * p.type.width >= 1024)
+    def banks(self) -> None:
+        """Memories that are each one block deep, so that a stage can come before their choice."""
+        width, most = self.incoming().type.width, 1 << (self.depth - 1).bit_length()
+
+        def blocks(depth: int) -> int:
+            return -(-self.depth // depth) * -(-width // _ECP5_BLOCKS[depth])
+
+        depth = min((depth for depth in _ECP5_BLOCKS if depth <= most), key=blocks)
+        self.ahead_of_time(depth, -(-self.depth // depth))
+
+    def ahead_of_time(self, depth: int, banks: int = 1) -> None:
+        """The oldest word moves into the RAM's output register before it is asked for.
 
         That register is the last place in the queue, so the RAM always has a word free, and it is
         empty exactly when its two addresses are equal. A read waits until they differ. Synthesis
         can prove from that alone that no word is read while it is written, and adds no bypass.
         """
         word = self.incoming()
-        words = Memory(word.type, self.depth)
         push = (self.s_axis.valid & self.s_axis.ready).named("push")
         pop = Wire(Bit)
-        head = counting(self.depth, pop).named("head")
+        head = counting(depth * banks, pop).named("head")
         ahead = Reg(head.type, init=2)  # two places past the tail
         tail = delay(delay(ahead, init=1, enable=push), enable=push)
         with when(push):
-            words.write(tail, word)
-            ahead.drive(mux(ahead == self.depth - 1, 0, ahead + 1).wrap(ahead.type))
+            ahead.drive(mux(ahead == depth * banks - 1, 0, ahead + 1).wrap(ahead.type))
 
         room = Reg(Bit, init=1)
         room.drive(pop | room & ~(push & (ahead == head)))
@@ -207,4 +224,12 @@ class Fifo(StreamElement):
         moving = self.m_axis.ready | ~valid
         pop.drive(moving & (head != tail))
         valid.drive(pop | ~moving)
-        self.offer(delay(words[head], enable=pop), valid)
+
+        bits, oldest = (depth - 1).bit_length(), list[Signal]()
+        for bank in range(banks):
+            words = Memory(word.type, depth)
+            with when(push & (tail >> bits == bank)):
+                words.write(tail[:bits], word)
+            oldest.append(delay(words[head[:bits]], enable=pop & (head >> bits == bank)))
+        chosen = array(oldest)[delay(head >> bits, enable=pop)]
+        self.offer(chosen, valid)

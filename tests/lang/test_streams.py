@@ -108,11 +108,28 @@ def test_hard_blocks_without_an_enable_can_be_streamed():
     ]
 
 
-@pytest.mark.parametrize(("depth", "target"), [(1, "asic"), (5, "asic"), (100, "fpga")])
-def test_a_fifo_holds_its_depth(depth, target):
+@pytest.mark.parametrize(
+    ("depth", "target", "held"),
+    [(1, "asic", 1), (5, "asic", 5), (100, "fpga", 128), (128, "fpga", 128), (520, "fpga", 520)],
+)
+def test_a_fifo_holds_its_depth(depth, target, held):
     model = Model(Fifo(type=U16, depth=depth), target=target, engine="python")
-    out = model(depth + 9, s_axis_tdata=1, s_axis_tvalid=1, m_axis_tready=0)
-    assert out.s_axis_tready.sum() == depth + (target == "fpga")
+    out = model(held + 9, s_axis_tdata=1, s_axis_tvalid=1, m_axis_tready=0)
+    assert out.s_axis_tready.sum() == held
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("width", "depth", "held"), [(33, 1500, 1536), (16, 2000, 2048)])
+def test_a_fifo_of_several_blocks_fills_and_wraps_round(width, depth, held):
+    model = Model(Fifo(type=UInt(width), depth=depth), target="fpga.ecp5", engine="cpu")
+    rng = np.random.default_rng(0)
+    ready = np.r_[np.zeros(held + 9), rng.random(9000) < 0.4, np.ones(9000)].astype(int)
+    valid = np.r_[np.ones(held + 9), rng.random(15000) < 0.6, np.zeros(3000)].astype(int)
+    data = rng.integers(0, 1 << width, len(valid))
+    out = model(s_axis_tdata=data, s_axis_tvalid=valid, m_axis_tready=ready)
+    assert out.s_axis_tready[: held + 9].sum() == held
+    given = out.m_axis_tdata[(out.m_axis_tvalid & ready) == 1]
+    assert given.tolist() == data[(out.s_axis_tready & valid) == 1].tolist()
 
 
 def with_body(body):
