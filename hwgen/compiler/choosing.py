@@ -7,10 +7,12 @@ from collections.abc import Generator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from hwgen.compiler.accelerating import Accelerator
 from hwgen.compiler.elaborating import Source, source_of
 from hwgen.compiler.externs import with_imported_models
 from hwgen.compiler.implementations import candidates
 from hwgen.compiler.plans import Plan
+from hwgen.compiler.queueing import ResultQueue, may_queue, needs_lut_ram
 from hwgen.compiler.rules.rewriter import Rewriter
 from hwgen.compiler.scheduling import Scheduler
 from hwgen.compiler.streaming import Streamed, without_latency, wrapper_source
@@ -22,6 +24,7 @@ from hwgen.lang.body import check_operations
 from hwgen.lang.modules import Implementation, cycles, declaration, held, released, rules_of
 from hwgen.passes.gating import gate
 from hwgen.passes.pipelining import Pipeliner
+from hwgen.passes.pipelining.separating import joined
 from hwgen.passes.sharing import Folder, has_slow_loop
 from hwgen.targets import family_of
 
@@ -33,6 +36,8 @@ class Need(enum.Enum):
     HARDWARE = enum.auto()
     NO_LATENCY = enum.auto()
     """Hardware for a place that has no cycle to spare, such as a feedback loop."""
+    TRANSFERS = enum.auto()
+    """Hardware whose neighbours follow only its handshakes: the top, or an accelerator's kernel."""
 
 
 Rates = tuple[float | None, ...]
@@ -77,7 +82,7 @@ class Chooser:
 
     def plan(self, design: Design, rates: Rates = ()) -> Plan:
         declaration(design)
-        need = Need.HARDWARE if self._hardware else Need.REFERENCE
+        need = Need.TRANSFERS if self._hardware else Need.REFERENCE
         return self._answer(_Request(design, need, rates if any(rates) else (None,)))
 
     def hardware(self, design: Design, may_be_late: bool) -> Plan:
@@ -145,6 +150,8 @@ class Chooser:
 
     def _module(self, request: _Request) -> _Steps:
         design, need, rates, *_ = request
+        if need is Need.TRANSFERS:
+            return (yield from self._with_queues(request))
         declared, timed = declaration(design), need is not Need.REFERENCE
         if declared.netlist:
             return self._shared(Plan(design, timed, mhz=rates[0]))
@@ -165,6 +172,25 @@ class Chooser:
             if need is Need.HARDWARE or held(design) or not self._scheduler.latency(plan):
                 return plan
         return (yield from self._within_latency(request, declared.reference))
+
+    def _with_queues(self, request: _Request) -> _Steps:
+        """A module with streams takes stages only where a queue can catch what they hold."""
+        plan = yield from self._module(request._replace(need=Need.HARDWARE))
+        if not (plan.mhz and plan.source and may_queue(plan.source.netlist)):
+            return plan
+        if isinstance(plan.design, Streamed) or not (parts := self._scheduler.separated(plan)):
+            return plan
+        pipeliner, queues = self._scheduler.pipeliner(plan.mhz), list[Plan]()
+        for late in parts.late:
+            in_luts = needs_lut_ram(pipeliner.clock)
+            queue = ResultQueue(width=late.width, cycles=parts.datapath.latency, in_luts=in_luts)
+            queues.append((yield _Request(queue, Need.HARDWARE, request.rates)))
+        netlist = joined(*parts, [self._scheduler.inner(queue) for queue in queues])
+        if not pipeliner.improves(netlist, self._scheduler.inner(plan)):
+            return plan
+        plan = self._shared(replace(plan, children=(*plan.children, *queues)))
+        self._scheduler.adopt(plan, netlist)
+        return plan
 
     def _within_latency(self, request: _Request, body: Implementation) -> _Steps:
         """One implementation. If its children break a fixed latency, they get none."""
@@ -206,6 +232,8 @@ class Chooser:
         size, children = plan.operations, list(plan.children)
         for child in source.children[len(children) :]:
             inner = Need.NO_LATENCY if child.in_loop and plan.timed else need
+            if plan.timed and not waits and _is_kernel(child.design, plan.design):
+                inner = Need.TRANSFERS
             bound = source.netlist.nodes[child.node].attr.domains
             own = tuple(rates[domain] for domain in bound) if any(rates) else (None,)
             children.append((yield _Request(child.design, inner, own, waits, child.where)))
@@ -226,7 +254,8 @@ class Chooser:
         else:
             core = yield from self._unmixed(design.design, need, rates := (None,))
             netlist = _gated(without_latency(self._scheduler.inner(core)))
-        source, body = wrapper_source(design, netlist, self._hardware)
+        in_luts = needs_lut_ram(self._scheduler.pipeliner(rates[0]).clock if rates[0] else None)
+        source, body = wrapper_source(design, netlist, self._hardware, in_luts)
         placed = self._shared(Plan(source.children[0].design, core.timed, (core,)))
         plan = Plan(design, core.timed, (placed,), source, body, 0, rates[0])
         request = request._replace(need=need, rates=rates)
@@ -284,6 +313,10 @@ class Chooser:
                 if self._scheduler.inner(reference).clocked:
                     return plan
         return None
+
+
+def _is_kernel(design: Design, parent: Design) -> bool:
+    return isinstance(parent, Accelerator) and design == parent.design
 
 
 def _gated(core: Netlist) -> Netlist:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -14,6 +15,7 @@ from hwgen.lang import Design
 from hwgen.lang.modules import cycles, declaration
 from hwgen.passes.balancing import without_stages
 from hwgen.passes.pipelining import Clock, Pipeliner
+from hwgen.passes.pipelining.separating import Parts
 
 
 class Scheduler:
@@ -29,6 +31,8 @@ class Scheduler:
         self._netlists: dict[Plan, Netlist] = {}
         self._unbalanced: dict[Netlist, Netlist] = {}
         """With a clock, each module that may take its parent's stages, before it was balanced."""
+        self._unstaged: dict[Netlist, Netlist] = {}
+        """The same for each that only its ports keep from taking stages, such as its streams."""
         self.designs: dict[Netlist, Design] = {}
         """The design that each netlist came from."""
 
@@ -52,6 +56,18 @@ class Scheduler:
         )
         self.designs.setdefault(staged, plan.design)
         return staged
+
+    def separated(self, plan: Plan) -> Parts | None:
+        """For a module with streams that misses its clock: its control, and its datapath."""
+        netlist = self.inner(plan)
+        if not plan.mhz or netlist not in self._unstaged or self.pipeliner(plan.mhz).meets(netlist):
+            return None
+        bodies = ChainMap(self._unstaged, self._unbalanced)
+        return self.pipeliner(plan.mhz).separated(bodies[netlist], bodies.get)
+
+    def adopt(self, plan: Plan, netlist: Netlist) -> None:
+        """Takes the module for a plan from outside."""
+        self._netlists[plan], self.designs[netlist] = netlist, plan.design
 
     def _module(self, plan: Plan) -> Netlist:
         children = [self._netlists[child] for child in plan.children]
@@ -87,4 +103,7 @@ class Scheduler:
         netlist = replace(netlist, latency=latency, manual_latency=manual).with_clock(latency > 0)
         if plan.mhz and not stays_a_module:
             self._unbalanced[netlist] = unbalanced
+        is_stated = declaration(plan.design).latency is not None
+        if plan.mhz and own == latency == 0 and not is_stated and len(netlist.domains) < 2:
+            self._unstaged[netlist] = unbalanced
         return netlist

@@ -9,6 +9,7 @@ from numbers import Integral
 from typing import Any, Literal
 
 from hwgen.compiler.elaborating import Source, source_of
+from hwgen.compiler.queueing import queue_depths, queued
 from hwgen.errors import DesignError, suggest
 from hwgen.ir import Domain, Netlist
 from hwgen.lang import (
@@ -33,7 +34,7 @@ from hwgen.lang.ports import Port, declared_ports, ports_of
 from hwgen.lang.prebuilt import prebuilt
 from hwgen.lang.streams import Stream
 from hwgen.lib.counter import counting
-from hwgen.lib.streams import Fifo, tally
+from hwgen.lib.streams import tally
 from hwgen.passes.balancing import without_stages
 from hwgen.passes.flattening import merge
 from hwgen.passes.sharing import MAX_INTERVAL
@@ -109,14 +110,13 @@ class Streamed:
         return core.interval if self.interval == "auto" else self.interval
 
     @reference
-    def around(self, core: Netlist) -> None:
+    def around(self, core: Netlist, in_luts: bool) -> None:
         """The compiler supplies the core, since the wrapper depends on its latency."""
         inputs, outputs = self._fields(True), self._fields(False)
         interval = self.paced(core)
-        # The queue takes up to two cycles, and its room one to return.
-        depth = -(-(core.latency + 3) // interval)
+        depths = queue_depths(core.latency + 1, in_luts, interval)  # room takes a cycle to return
         taken = (self.s_axis.valid & self.s_axis.ready).named("taken")
-        _, room = tally(depth, taken, self.m_axis.valid & self.m_axis.ready)
+        _, room = tally(sum(depths), taken, self.m_axis.valid & self.m_axis.ready)
 
         data, types = self.s_axis.data, {port.name: port.type for port in ports_of(self.design)}
         values = {name: data if len(inputs) == 1 else data[name] for name in inputs}
@@ -142,15 +142,14 @@ class Streamed:
                 arriving.last.drive(results[computed[0]])
             else:
                 arriving[name].drive(delay(self.s_axis[name], turns, enable=turn))
-        queue = Fifo(type=arriving.type, depth=depth)
-        self.m_axis.drive(instance(queue, "queue", s_axis=arriving).m_axis)
+        self.m_axis.drive(queued(arriving, depths))
 
 
 def wrapper_source(
-    design: Streamed, core: Netlist, hardware: bool
+    design: Streamed, core: Netlist, hardware: bool, in_luts: bool
 ) -> tuple[Source, Implementation]:
     """The wrapper around a scheduled core, which is its first child."""
-    body = Implementation(REFERENCE, partial(Streamed.around, core=core))
+    body = Implementation(REFERENCE, partial(Streamed.around, core=core, in_luts=in_luts))
     source = source_of(design, body, hardware)
     children = sorted(source.children, key=lambda c: source.netlist.nodes[c.node].name != _CORE)
     nodes = list(source.netlist.nodes)

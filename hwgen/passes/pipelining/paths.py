@@ -62,6 +62,11 @@ class Analysis:
             entering = False
         return Path(delay, nodes[::-1])
 
+    def finishes(self) -> list[int]:
+        """For each node, the later of when it has its value and when it has taken its arguments."""
+        times = self._arrivals([cost.launch or 0 for cost in self.costs])
+        return [max(time, self._entry(index, times)[0]) for index, time in enumerate(times)]
+
     def summary(self) -> Cost:
         """The cost of the whole netlist, as an instance in its parent."""
         nodes, results = self.netlist.nodes, self.netlist.results

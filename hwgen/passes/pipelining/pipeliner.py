@@ -18,6 +18,7 @@ from hwgen.passes.pipelining.clock import Clock, opened
 from hwgen.passes.pipelining.paths import Analysis
 from hwgen.passes.pipelining.retiming import Opening, Run, extracted, movable, slow_loops
 from hwgen.passes.pipelining.scheduling import assign_cycles, fits
+from hwgen.passes.pipelining.separating import Parts, separated
 from hwgen.passes.pipelining.splitting import Rule, Splitter, split
 from hwgen.passes.pipelining.tasks import Tasks, make_tasks
 from hwgen.passes.pipelining.timing import Chip
@@ -65,6 +66,25 @@ class Pipeliner:
             if latency in (None, staged.latency):
                 return staged
         return balanced
+
+    def meets(self, netlist: Netlist) -> bool:
+        return _delay(netlist, self.clock.with_costs(netlist, [])) <= self.clock.budget
+
+    def improves(self, new: Netlist, old: Netlist) -> bool:
+        """Whether the new one meets the clock, or at least comes much nearer."""
+        delay, before = (_delay(one, self.clock.with_costs(one, [])) for one in (new, old))
+        return delay <= max(before * _WORTH_MOVING, self.clock.budget)
+
+    def separated(self, netlist: Netlist, body_of: Bodies) -> Parts | None:
+        """A module with streams as its control and its datapath, if that needs any stage."""
+        flat = optimise(merge(netlist, body_of), trees=True)
+        chip = self.clock.with_costs(flat, [node.attr.netlist for node in flat.instances])
+        if not (parts := separated(flat, chip, self.clock.budget)):
+            return None
+        control, datapath, late = parts
+        datapath = self.pipeline(balance(datapath), datapath, lambda _: None, gated=False)
+        control = self.pipeline(balance(control), control, lambda _: None, 0, gated=False)
+        return Parts(control, datapath.with_clock(), late)
 
 
 def _delay(netlist: Netlist, chip: Chip) -> int:
