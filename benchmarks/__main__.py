@@ -27,7 +27,7 @@ SECTIONS = {
     "adders": "constant matrices against da4ml and alkaid",
     "clocks": "placed clock rates",
     "intervals": "what sharing operators saves, and the time to schedule",
-    "loops": "feedback loops whose registers move into their logic",
+    "loops": "placed clock rates of feedback loops, and of modules with streams",
     "rules": "what rewrite rules cost in compile time, and save in area",
     "area": "the LUTs and flip-flops of a queue, a float adder and long delays",
     "domains": "two clocks against one",

@@ -1,4 +1,4 @@
-"""Feedback loops whose own registers are moved into their logic, placed and routed on an ECP5."""
+"""Feedback loops and modules with streams, pipelined and then placed and routed on an ECP5."""
 
 from __future__ import annotations
 
@@ -9,12 +9,14 @@ import numpy as np
 from benchmarks.report import Table
 from hwgen import (
     BF16,
+    FP32,
     Bit,
     Input,
     Memory,
     Output,
     Reg,
     SInt,
+    Stream,
     UInt,
     Wire,
     delay,
@@ -24,6 +26,7 @@ from hwgen import (
     streamed,
 )
 from hwgen.lang import Design
+from hwgen.lib import Fifo
 from hwgen.synthesis import report
 
 TARGET, MHZ = "fpga.ecp5", 150
@@ -89,6 +92,59 @@ class Sums:
         self.y.drive(total)
 
 
+@module
+class Filter:
+    """Eight taps and an output register, with a handshake written by hand."""
+
+    s_axis = Input(Stream(S16))
+    m_axis = Output(Stream(S16))
+
+    @reference
+    def definition(self) -> None:
+        moving = self.m_axis.ready | ~self.m_axis.valid
+        self.s_axis.ready.drive(moving)
+        x, total = self.s_axis.data, 0
+        for tap in (-1229, 3571, 9437, 21013, 20731, 9181, 3323, -1453):
+            x, total = delay(x, enable=moving & self.s_axis.valid), total + tap * x
+        self.m_axis.valid.drive(delay(self.s_axis.valid, enable=moving))
+        self.m_axis.data.drive(delay(S16.saturate(total >> 15), enable=moving))
+
+
+@module
+class Square:
+    """An FP32 polynomial between two streams, with no register at all."""
+
+    s_axis = Input(Stream(FP32))
+    m_axis = Output(Stream(FP32))
+
+    @reference
+    def definition(self) -> None:
+        x = self.s_axis.data
+        self.s_axis.ready.drive(self.m_axis.ready)
+        self.m_axis.valid.drive(self.s_axis.valid)
+        self.m_axis.data.drive(x * x + x)
+
+
+@module
+class Quotient:
+    a = Input(UInt(32))
+    b = Input(UInt(8))
+    y = Output(UInt(32))
+
+    @reference
+    def definition(self) -> None:
+        self.y.drive(self.a // self.b)
+
+
+def with_streams() -> dict[str, Design]:
+    return {
+        "FIR with its own handshake": Filter(),
+        "FP32 x * x + x between streams": Square(),
+        "32-bit division, streamed": streamed(Quotient()),
+        "`Fifo`, 3,000 words of 33 bits": Fifo(type=UInt(33), depth=3000),
+    }
+
+
 def designs() -> dict[str, Design]:
     plain = {"two products, 16 registers": Cubic(), "FFT stage, 128 registers": Butterfly()}
     plain["BF16 sums, 12 registers"] = Sums(sums=12)
@@ -96,10 +152,11 @@ def designs() -> dict[str, Design]:
 
 
 def tables() -> Iterator[Table]:
-    columns = ["Loop", "MHz", "Latency", "LUTs", "Flip-flops", "DSPs", "Block RAMs"]
-    table = Table(f"Loops asked for {MHZ} MHz, on an ECP5 after place and route", columns)
-    for name, design in designs().items():
-        found = report(design, target=TARGET, clock_mhz=MHZ)
-        cells = found.fmax_mhz, found.latency, found.luts, found.flip_flops, found.dsps, found.rams
-        table.add(name, *(f"{cell:,.0f}" for cell in cells))
-    yield table
+    columns = ["Design", "MHz", "Latency", "LUTs", "Flip-flops", "DSPs", "Block RAMs"]
+    for title, named in (("Loops", designs()), ("Modules with streams", with_streams())):
+        table = Table(f"{title} asked for {MHZ} MHz, on an ECP5 after place and route", columns)
+        for name, design in named.items():
+            one = report(design, target=TARGET, clock_mhz=MHZ)
+            cells = one.fmax_mhz, one.latency, one.luts, one.flip_flops, one.dsps, one.rams
+            table.add(name, *(f"{cell:,.0f}" for cell in cells))
+        yield table
