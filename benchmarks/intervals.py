@@ -108,12 +108,12 @@ def spacing(design: Design) -> float:
 
 
 def _cells(found: Report) -> list[str]:
-    cells = found.dsps, found.luts, found.flip_flops, found.rams, found.latency
+    cells = found.dsps, found.luts, found.flip_flops, found.rams
     return [f"{found.fmax_mhz:.0f}", *(f"{cell:,}" for cell in cells)]
 
 
 def tables() -> Iterator[Table]:
-    columns = ["MHz", "DSPs", "LUTs", "Flip-flops", "Block RAMs", "Latency"]
+    columns = ["MHz", "DSPs", "LUTs", "Flip-flops", "Block RAMs"]
     title = f"Asked for {MHZ} MHz, on an ECP5 after place and route"
     table = Table(title, ["Design", "Interval", "Cycles apart", "DSPs allowed", *columns])
     for name, (kernel, products, blocks) in kernels().items():
