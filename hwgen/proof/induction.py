@@ -14,10 +14,13 @@ from hwgen.proof.algebra import settle_equalities
 from hwgen.proof.budget import Stopped
 from hwgen.proof.model_checker import ModelCheck
 from hwgen.proof.solver import satisfy
+from hwgen.proof.sweeping import sweep
 from hwgen.proof.unrolling import POWER_UP, Rows, UnknownContents, Unrolling, rows_of
 
 _HEAD_START = 0.5
 """The seconds for which the bounded search and induction work alone, before ABC is started."""
+_BEFORE_SWEEPING = 1.0
+"""The seconds for which the solver tries logic that keeps no state as a whole."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,8 @@ class _Search:
                     self.induction_is_due = until(deadline)()  # if so, the next run tries again
                 if self.remembers and self.rows >= self.most_cycles:
                     break
-                found = _solve(self.real.cone(self.real.output(cycle)), until(deadline))
+                goal = self.real.cone(self.real.output(cycle))
+                found = (_solve if self.remembers else _solve_or_sweep)(goal, until(deadline))
                 if found is not None:
                     return Result(self.rows, rows_of(self.netlist, found, cycle + 1))
                 # Once the output does not depend on the first state, later cycles are the same.
@@ -118,6 +122,16 @@ def _solve(goal: Netlist, stop: Callable[[], bool]) -> dict[Any, int] | None:
     if stop():
         raise Stopped
     return satisfy(settle_equalities(goal), stop)
+
+
+def _solve_or_sweep(goal: Netlist, stop: Callable[[], bool]) -> dict[Any, int] | None:
+    end = time.monotonic() + _BEFORE_SWEEPING
+    try:
+        return _solve(goal, lambda: time.monotonic() > end or stop())
+    except Stopped:
+        if stop():
+            raise
+    return _solve(sweep(goal, stop), stop)
 
 
 def _depends_on_state(cone: Netlist) -> bool:

@@ -93,6 +93,8 @@ class Rewriting:
             if node.op not in roots or not (self._readers[index] or type(node.name) is Kept):
                 continue
             found = self._candidates(node.op, *map(self._head, node.args))
+            if any(shape.repeats for shape in found) and not self._has_repeat(index):
+                found = [shape for shape in found if not shape.repeats]
             if found and (node.op is not ops.SLICE or node.attr):
                 self.left_alone.pop(index, None)
                 if any(self._try(shape, index) for shape in found):
@@ -105,6 +107,13 @@ class Rewriting:
         """A node's value if it is constant, or else its operation."""
         lo, hi = self._logic.ranges[index]
         return lo if lo == hi else self._nodes[self._logic.through_casts(index, SHAPE)].op
+
+    def _has_repeat(self, index: int) -> bool:
+        """Whether one value may be there twice, among a node's operands and theirs."""
+        logic, nodes = self._logic, self._nodes
+        near = [logic.through_casts(arg, SHAPE) for arg in nodes[index].args]
+        near += [logic.through_casts(arg, SHAPE) for one in near for arg in nodes[one].args]
+        return len(set(near)) < len(near) or sum(nodes[one].op is ops.CONST for one in near) > 1
 
     def _try(self, shape: Shape, root: int) -> bool:
         logic, rule, node = self._logic, shape.rule, self._nodes[root]

@@ -123,6 +123,8 @@ class Shape(NamedTuple):
     variables: tuple[Variable, ...]
     size: float
     """About that of the second half."""
+    repeats: bool
+    """Whether a parameter is always there twice, among its operands and theirs."""
 
 
 def shapes(rule: Rule) -> list[Shape]:
@@ -156,10 +158,17 @@ def shapes(rule: Rule) -> list[Shape]:
             v if o.type else v._replace(plain=True, constant=v.constant or not v.plain)
             for v, o in zip(rule.variables, operands)
         )
-        made.append(Shape(rule, term, variables, area))
+        made.append(Shape(rule, term, variables, area, all(map(_repeats, term.ways))))
     # Where narrow types fold the rule's own operation away, what is left is not what it is for.
     made.sort(key=lambda shape: -sum(not part.is_cast for part in shape.term.walk()))
     return [shape for shape in made if shape.term.op is made[0].term.op]
+
+
+def _repeats(operands: Sequence[Term]) -> bool:
+    near = [term.bare for term in operands]
+    near += [arg.bare for term in near if len(term.ways) <= 2 for arg in term.args]
+    numbers = [term.attr for term in near if term.op is ops.INPUT]
+    return len(set(numbers)) < len(numbers)
 
 
 def _outline(term: Term) -> tuple[Any, ...]:
