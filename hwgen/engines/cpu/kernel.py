@@ -88,7 +88,7 @@ class Kernel:
     def _for_vectors(self, circuit: Circuit) -> Circuit:
         circuit = merge_selects(widen(circuit, self._row_sizes))
         if self.processor.has_avx2:
-            circuit = shuffle_networks(shuffle_tables(circuit))
+            circuit = shuffle_networks(shuffle_tables(circuit, avx512=self.processor.has_avx512))
         # Slicing counts on the bits being packed, which too little logic would not be worth.
         sliced = slice_words(circuit)
         circuit = narrow_indices(

@@ -30,8 +30,17 @@ class Processor(NamedTuple):
         return "+avx2" in self.features.split(",")
 
     @property
+    def has_avx512(self) -> bool:
+        return "+avx512bw" in self.features.split(",")
+
+    @property
+    def streams_well(self) -> bool:
+        """Whether a core writes memory faster past the caches. Skylake's servers do not."""
+        return self.name not in ("skylake-avx512", "cascadelake", "cooperlake")
+
+    @property
     def vector_bits(self) -> int:
-        return 512 if "+avx512bw" in self.features.split(",") else 256 if self.has_avx2 else 128
+        return 512 if self.has_avx512 else 256 if self.has_avx2 else 128
 
 
 @cache

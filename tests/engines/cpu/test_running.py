@@ -169,6 +169,7 @@ def test_a_function_sees_only_real_rows(count):
 @pytest.mark.parametrize("shape", [(1, 4099), (3, 2048), (5, 1000)])
 def test_outputs_that_bypass_the_caches_are_whole(shape, misalignment, monkeypatch):
     monkeypatch.setattr("hwgen.engines.cpu.execution.launch._WORTH_STREAMING", 0)
+    monkeypatch.setattr("hwgen.engines.cpu.machine.Processor.streams_well", True)
 
     def body(b, x):
         (count,) = counter(b)

@@ -56,7 +56,8 @@ def launch(
     circuit, entry = kernel.circuit, kernel.entry
     job.ports = (PortRows * len(ports))(*[_port_rows(rows, job.start) for rows in ports])
     tiles, cycles = -(-job.lanes // job.tile_lanes), job.stop - job.start
-    job.streamed = cycles * job.lanes * kernel.output_size >= _WORTH_STREAMING
+    large = cycles * job.lanes * kernel.output_size >= _WORTH_STREAMING
+    job.streamed = large and kernel.processor.streams_well
     work = (len(circuit.words) + 10) * cycles * max(job.tile_lanes, GROUP)
     each = _WORD * (work + kernel.state_size * (job.start == 0))
     apart = min(_APART // job.tile_lanes, tiles // threads)

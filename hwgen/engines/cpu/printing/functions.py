@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial, reduce
 
 from hwgen.engines.arrays import CACHE_LINE
-from hwgen.engines.cpu.printing.masks import MaskPrinter, SlicedPrinter
+from hwgen.engines.cpu.printing.masks import MaskPrinter, MaskRegisterPrinter, SlicedPrinter
 from hwgen.engines.cpu.printing.prefetches import Prefetches
 from hwgen.engines.cpu.printing.printer import READS, WRITES, Context, Printer
 from hwgen.engines.cpu.printing.scalar import ScalarPrinter
@@ -78,7 +78,7 @@ def _vector_loop(
     shares: Mapping[int, Prefetches],
     streamed: Collection[int],
 ) -> None:
-    style = Printer if context.vector_bits == 512 else MaskPrinter
+    style = MaskRegisterPrinter if context.vector_bits == 512 else MaskPrinter
     repeats = min(next((n for n in (8, 4, 2) if n * len(segment) <= 16), 1), GROUP // lanes)
     stop = f.i64("and", f.i64("add", "%count", GROUP - 1), -GROUP)
     places = {port: context.layout.cursors[port] + LATER for port in shares if port not in streamed}

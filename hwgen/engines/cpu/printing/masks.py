@@ -179,6 +179,31 @@ class MaskPrinter(Printer):
         self.f.store(value, pointer, self.masks.integer if bits == 1 else self.p.types[bits])
 
 
+class MaskRegisterPrinter(Printer):
+    """With AVX-512, whose moves to and from its mask registers all take the same few ports."""
+
+    def compute(self, word: Word, operands: Sequence[str]) -> str:
+        p = self.p
+        source = self.words[word.args[0]] if word.args else word
+        if word.op == "bit":
+            bits = p.source_bits(word)
+            return p.immediate(
+                "icmp ne", bits, p.immediate("and", bits, operands[0], 1 << word.attr), 0
+            )
+        # The word that it came from is at hand only if this segment has used that.
+        if word.op in ("zext", "sext") and source.op == "bit" and source.args[0] in self.names:
+            bits, size = word.bits, p.source_bits(source)
+            if 16 <= bits >= size:
+                whole = p.resize(self.names[source.args[0]], size, bits)
+                if word.op == "zext":
+                    return p.immediate(
+                        "and", bits, p.immediate("lshr", bits, whole, source.attr), 1
+                    )
+                top = p.immediate("shl", bits, whole, bits - 1 - source.attr)
+                return p.immediate("ashr", bits, top, bits - 1)
+        return super().compute(word, operands)
+
+
 class SlicedPrinter(Printer):
     """One-bit logic, with a lane in each bit of a register."""
 

@@ -119,17 +119,22 @@ def splat(f: Code, value: str, bits: int, lanes: int) -> str:
 
 
 def print_shuffle(f: Code, word: Word, index: str, lanes: int) -> str:
-    """A `shuffle` word, in registers of 256 bits."""
+    """A `shuffle` word. Its items fill a register of 256 bits, or two of 512."""
     bits = word.bits
-    count = 256 // bits
+    paired = bits * len(word.attr) > 256
+    count = (512 if paired else 256) // bits
     given, register = f"<{lanes} x i{bits}>", f"<{count} x i{bits}>"
-    items = ", ".join(f"i{bits} {item}" for item in word.attr * (count // len(word.attr)))
-    name = "pshuf.b" if bits == 8 else "permd"
+    items = [f"i{bits} {item}" for item in word.attr * max(count // len(word.attr), 1)]
+    first, *second = (f"<{', '.join(items[k : k + count])}>" for k in range(0, len(items), count))
+    if paired:
+        name = f"avx512.vpermi2var.{'hi' if bits == 16 else 'd'}.512"
+    else:
+        name = "avx2.pshuf.b" if bits == 8 else "avx2.permd"
     parts = []
     for start in range(0, lanes, count):
         picks = shuffle(f, given, index, "poison", [(start + k) % lanes for k in range(count)])
-        arguments = f"{register} <{items}>, {register} {picks}"
-        parts.append(f.let(f"call {register} @llvm.x86.avx2.{name}({arguments})"))
+        arguments = ", ".join(f"{register} {each}" for each in (first, picks, *second))
+        parts.append(f.let(f"call {register} @llvm.x86.{name}({arguments})"))
     if lanes < count:
         return shuffle(f, register, parts[0], "poison", range(lanes))
     return join(f, parts, lanes, bits)

@@ -41,6 +41,8 @@ class Segment(NamedTuple):
 
 
 _MASK_COSTS = {"select": 2, "state": 2, "commit": 2, "require": 2, "copy": 0}
+_LARGE_GAIN = 32
+"""In gates on masks. Saving this many pays for a segment, however many bits cross its edge."""
 _MOST_WORDS = 400
 """The words in a segment. A run of up to twice as many is not cut, to save loads and stores."""
 _SCALAR_WORDS = 1500
@@ -110,12 +112,14 @@ def _sliced(circuit: Circuit) -> Iterator[int]:
         and all([words[arg].bits == 1 for arg in word.args])
     }
     for piece in pieces(gates, circuit.neighbours):
-        # Packing or unpacking a bit costs about two gates on masks, and leaving a segment one more.
+        # Packing or unpacking a bit costs about a gate on masks. In a small piece, cutting the
+        # loop around it costs twice as much again.
         inside = set(piece)
         entering = {a for i in piece for a in words[i].args if words[a].op != "const"} - inside
         leaving = sum(not inside.issuperset(users[index]) for index in piece)
         masked = sum(_MASK_COSTS.get(words[index].op, 1) for index in piece)
-        if masked > 3 * (len(entering) + leaving):
+        crossing = len(entering) + leaving
+        if masked > min(3 * crossing, crossing + _LARGE_GAIN):
             yield from (index for index in piece if words[index].args)
 
 
