@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from math import atan, pi
 from typing import Any
 from unittest.mock import patch
@@ -15,7 +15,7 @@ from benchmarks.designs import Mixed
 from benchmarks.report import Table, figure, ratio
 from designs import sad
 from hwgen import Input, Output, SInt, build, module, mux, reference, rewritten, rule, synthesis
-from hwgen.compiler import compile_design
+from hwgen.compiler.compilation import Compilation
 from hwgen.lang.modules import use_within
 
 _OPERATIONS = 100_000
@@ -119,35 +119,34 @@ class PreAdded:
         self.y.drive((self.a + self.d) * self.b + self.c)
 
 
-def _seconds(run: Callable[[], object]) -> float:
-    start = time.process_time()
-    run()
-    return time.process_time() - start
+def _build(with_rules: bool) -> tuple[float, float, int]:
+    """The CPU seconds until there is a netlist and until there is Verilog, and the rules' uses."""
+    rules, times = _rules(), []
+    plain = Everywhere(operations=_OPERATIONS, rules=rules)
+
+    def compiled(*arguments: Any) -> Compilation:
+        compilation = Compilation(*arguments)
+        times.append(time.process_time())
+        return compilation
+
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, HWGEN_CACHE=folder):
+        build(Mixed(operations=1), out=f"{folder}/first")  # loads CIRCT
+        start = time.process_time()
+        with patch("hwgen.verilog.building.Compilation", compiled):
+            built = build(rewritten(plain, *rules) if with_rules else plain, out=f"{folder}/out")
+        return times[0] - start, time.process_time() - start, sum(built.manifest["rules"].values())
 
 
 def compile_times() -> Table:
-    rules = _rules()
-    plain = Everywhere(operations=_OPERATIONS, rules=rules)
-    top = rewritten(plain, *rules)
+    # A second build of one design is faster, so each has a process of its own.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        before, after = pool.map(_build, [False, True])
     table = Table(
-        f"CPU seconds for {len(rules)} rules on {_OPERATIONS:,} operations",
+        f"CPU seconds for 20 rules on {_OPERATIONS:,} operations: {after[2]:,} uses, and no cache",
         ["Step", "No rules", "Rules", "Ratio"],
     )
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, HWGEN_CACHE=folder):
-        build(Mixed(operations=1), out=f"{folder}/first")  # loads CIRCT
-        rows = {
-            "To a netlist, with every proof": (compile_design, compile_design),
-            "To a netlist, with the proofs cached": (None, compile_design),
-            "To Verilog, with the proofs cached": (lambda d: build(d, out=f"{folder}/out"),) * 2,
-        }
-        for name, (without, with_rules) in rows.items():
-            if without:
-                before = _seconds(lambda run=without: run(plain))
-            after = _seconds(lambda run=with_rules: run(top))
-            table.add(name, figure(before), figure(after), ratio(after / before))
-        with open(f"{folder}/out/manifest.json") as manifest:
-            rewrites = [one for one in json.load(manifest)["rewrites"] if one["uses"]]
-    table.title += f", which they rewrite in {sum(one['uses'] for one in rewrites):,} places"
+    for step, plain, ruled in zip(["To a netlist", "To Verilog"], before, after):
+        table.add(step, figure(plain), figure(ruled), ratio(ruled / plain))
     return table
 
 

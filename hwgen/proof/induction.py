@@ -20,7 +20,7 @@ from hwgen.proof.unrolling import POWER_UP, Rows, UnknownContents, Unrolling, ro
 _HEAD_START = 0.5
 """The seconds for which the bounded search and induction work alone, before ABC is started."""
 _BEFORE_SWEEPING = 1.0
-"""The seconds for which the solver tries logic that keeps no state as a whole."""
+"""The CPU seconds for which the solver tries logic that keeps no state as a whole."""
 
 
 @dataclass(frozen=True)
@@ -125,9 +125,9 @@ def _solve(goal: Netlist, stop: Callable[[], bool]) -> dict[Any, int] | None:
 
 
 def _solve_or_sweep(goal: Netlist, stop: Callable[[], bool]) -> dict[Any, int] | None:
-    end = time.monotonic() + _BEFORE_SWEEPING
+    end = time.thread_time() + _BEFORE_SWEEPING
     try:
-        return _solve(goal, lambda: time.monotonic() > end or stop())
+        return _solve(goal, lambda: time.thread_time() > end or stop())
     except Stopped:
         if stop():
             raise

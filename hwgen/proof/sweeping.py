@@ -24,7 +24,7 @@ _SAMPLES = 16
 _MOST_NODES = 40
 """In the logic of a pair, down to what both sides read."""
 _SECONDS = 2.0
-"""For one pair."""
+"""Of CPU time, for one pair."""
 _MOST_STOPS = 2
 """After so many pairs that were too hard, it tries no more."""
 
@@ -40,12 +40,14 @@ def sweep(goal: Netlist, stop: Callable[[], bool]) -> Netlist:
         index = b.append(node)
         samples.extend(_sampled(new, samples, rng) for new in b.nodes[len(samples) :])
         if index not in standing_for:
-            other, end = first.setdefault(samples[index], index), time.monotonic() + _SECONDS
+            other, end = first.setdefault(samples[index], index), time.thread_time() + _SECONDS
             standing_for[index] = index
             if other != index and len(set(samples[index])) > 1 and stops < _MOST_STOPS:
                 stops += 1
                 with suppress(Stopped):
-                    if _are_equal(b.nodes, index, other, lambda: stop() or time.monotonic() > end):
+                    if _are_equal(
+                        b.nodes, index, other, lambda: stop() or time.thread_time() > end
+                    ):
                         standing_for[index] = other
                     stops -= 1
         return standing_for[index]
