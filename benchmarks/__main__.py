@@ -14,6 +14,7 @@ SECTIONS = {
     "wide": "wide ports as Python ints",
     "scale": "against a memory copy, NumPy and Amaranth",
     "compilation": "the time to a first result",
+    "cores": "importing Ibex, CV32E40P and CVA6, against Verilator's build",
     "exhaustive": "the rate and memory of an exhaustive check",
     "foreign": "C models against a C loop",
     "generation": "writing Verilog, against PyCDE",

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import os
+import tempfile
+import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pythondata_cpu_cv32e40p
@@ -15,9 +20,11 @@ import pythondata_cpu_cva6
 import pythondata_cpu_ibex
 
 from benchmarks.case import Case, Inputs
+from benchmarks.report import Table, figure, ratio
 from benchmarks.verilator import Peer
-from hwgen import from_verilog
+from hwgen import Model, from_verilog
 from hwgen.ir import Netlist
+from hwgen.running import engines
 from hwgen.tools import cache as folders
 from hwgen.tools import programs
 
@@ -148,3 +155,26 @@ def _cva6() -> Core:
 
 IBEX, CV32E40P, CVA6 = _ibex(), _cv32e40p(), _cva6()
 CASES = [IBEX.case(4096, 256), CV32E40P.case(4096, 256), CVA6.case(4096, 64)]
+
+
+def tables() -> Iterator[Table]:
+    """Each core must write the right results, and match Verilator in every output and cycle."""
+    from benchmarks.rates import peer_rate
+
+    columns = ["Core", "Operations", "Import", "Compile and run", "Verilator's build", "Ratio"]
+    table, shape = Table("CPU seconds from a core's source to 30,000 cycles", columns), (30_000,)
+    images()
+    for case in CASES:
+        inputs, start = stimuli(shape), time.process_time()
+        design, read = case.design, time.process_time()
+        with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, HWGEN_CACHE=empty):
+            model = Model(design, engine="cpu", threads=1, wide="words")
+            written, end = model(**inputs).result.tolist(), time.process_time()
+        _, *found = (value for value, _ in groupby(written))
+        if not found or found != list(islice(results(int(inputs["seed"][0])), len(found))):
+            raise AssertionError(f"{case.name} wrote {found}")
+        peer_rate(case, model, inputs, shape)
+        size, peer = len(engines.flat(case.netlist).nodes), case.peer.build_seconds()
+        seconds = map(figure, (read - start, end - read, peer))
+        table.add(case.name, f"{size:,}", *seconds, ratio(peer / (end - start)))
+    yield table

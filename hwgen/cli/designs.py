@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from hwgen.cli.loading import load_design, open_design
 from hwgen.errors import InputError
@@ -21,9 +22,9 @@ def pairs(items: list[str] | None, option: str) -> dict[str, str]:
 
 
 def load(
-    file: str, top: str | None, parameters: list[str] | None, uses: list[str] | None
+    file: str, top: str | None, parameters: list[str] | None, uses: list[str] | None, **reading: Any
 ) -> Design:
-    return load_design(file, top, pairs(parameters, "-p"), pairs(uses, "--use"))
+    return load_design(file, top, pairs(parameters, "-p"), pairs(uses, "--use"), reading)
 
 
 def settle(

@@ -82,3 +82,7 @@ Scheduler = Annotated[
 ChoicesFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Take the choices that `explore --goal` wrote.")
 ]
+Simulation = Annotated[
+    bool,
+    typer.Option("--simulation", help="Read Verilog as a simulator does, without SYNTHESIS."),
+]

@@ -154,7 +154,7 @@ class Chooser:
             return (yield from self._with_queues(request))
         declared, timed = declaration(design), need is not Need.REFERENCE
         if declared.netlist:
-            return self._shared(Plan(design, timed, mhz=rates[0]))
+            return self._shared(Plan(design, timed, mhz=rates[0], points=self._points))
         if declared.extern:
             body = declared.reference
             model = (

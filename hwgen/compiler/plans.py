@@ -29,6 +29,8 @@ class Plan:
     """The latency that its module is fixed at."""
     mhz: float | None = None
     """The rate of its first domain."""
+    points: bool = False
+    """Whether an import is to have its points of coverage."""
 
     @cached_property
     def operations(self) -> int:

@@ -72,6 +72,8 @@ class Scheduler:
     def _module(self, plan: Plan) -> Netlist:
         children = [self._netlists[child] for child in plan.children]
         if given := declaration(plan.design).netlist:
+            if plan.points and given.extern and given.extern.reread:
+                return given.extern.reread("points")
             # It takes stages only if hwgen writes its Verilog and it has no state.
             if plan.mhz and plan.timed and not (given.clocked or given.extern):
                 self._unbalanced |= {m: m for m in given.modules(models=False) if not m.extern}

@@ -1,6 +1,6 @@
 """Other people's designs, as netlists."""
 
 from hwgen.importers.circt import from_circt, from_pycde
-from hwgen.importers.verilog import from_verilog, model_of, top_of
+from hwgen.importers.verilog import FIND, from_verilog, model_of, top_of
 
-__all__ = ["from_circt", "from_pycde", "from_verilog", "model_of", "top_of"]
+__all__ = ["FIND", "from_circt", "from_pycde", "from_verilog", "model_of", "top_of"]

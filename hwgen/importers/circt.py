@@ -231,7 +231,7 @@ def _with_names_of(block: Netlist, inner: Netlist) -> Netlist:
 
 
 def _read(lowered: dialects.Lowered, declared: Sequence[Domain], first: str | None) -> Netlist:
-    from hwgen.importers.slang.translation import Clocked, translate
+    from hwgen.importers.slang.translation import Clocked, read
 
     lines = lowered.verilog.splitlines()
 
@@ -250,12 +250,12 @@ def _read(lowered: dialects.Lowered, declared: Sequence[Domain], first: str | No
             lowered.verilog_name, Extern((file,), defines=(("ENABLE_INITIAL_MEM_", ""),))
         )
         try:
-            netlist = translate(source, Clocked(declared, first), lowered.name).netlist
+            netlist = read(source, Clocked(declared, first)).warn()
         except HwgenError as error:
             error.where = origin(error.where) or here()
             raise
     nodes = tuple(node._replace(where=origin(node.where)) for node in netlist.nodes)
-    return replace(netlist, nodes=nodes, where=origin(netlist.where))
+    return replace(netlist, name=lowered.name, nodes=nodes, where=origin(netlist.where))
 
 
 def _type(shape: dialects.Shape) -> Type:

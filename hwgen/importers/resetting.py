@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from hwgen import passes
@@ -9,6 +10,34 @@ from hwgen.engines.python import Lane
 from hwgen.importers.unknowns import Unknowns
 from hwgen.ir import Builder, MemoryOperands, Netlist, Node, RegisterOperands, ops
 from hwgen.passes.simplifying import Simplifier
+
+_RESET = re.compile(r"(?<![a-z])[a-z]?(rst|reset)", re.IGNORECASE)
+
+
+def found_resets(netlist: Netlist) -> dict[str, bool]:
+    """The inputs that are named as resets, and that give undefined state a value at one level.
+
+    Each comes with that level.
+    """
+    if not any(node.op is ops.UNKNOWN and node.attr.lasting for node in netlist.nodes):
+        return {}
+    known, found = passes.zeroed(netlist), {}
+
+    def forced(number: int, level: int) -> int:
+        held = Node(ops.CONST, 1, attr=level)
+        nodes = (held if n.op is ops.INPUT and n.attr == number else n for n in known.nodes)
+        simple = passes.simplify(replace(known, nodes=tuple(nodes))).nodes
+        left = [n for n in simple if n.op is ops.REG and simple[n.args[0]].op is not ops.CONST]
+        return -sum(node.width for node in left)
+
+    for number, port in enumerate(netlist.inputs):
+        if (
+            port.width == 1
+            and _RESET.search(port.name)
+            and (gain := forced(number, 1) - forced(number, 0))
+        ):
+            found[port.name] = gain > 0
+    return found
 
 
 def after_reset(netlist: Netlist) -> Netlist:

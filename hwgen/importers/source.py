@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from hwgen.ir import Extern
@@ -15,9 +15,10 @@ class Source:
     includes: tuple[Path, ...] = ()
     simulation: bool = False
     """Whether to read it as a simulator does: without SYNTHESIS, and with `translate_off` parts."""
+    working: Path = field(default_factory=Path.cwd)
 
     @property
     def folders(self) -> list[Path]:
         """Where its headers and memory images may be."""
         own = (file.parent for file in self.extern.files)
-        return list(dict.fromkeys([Path.cwd(), *own, *self.includes]))
+        return list(dict.fromkeys([self.working, *own, *self.includes]))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -14,12 +14,17 @@ import numpy as np
 
 from hwgen.errors import InputError, here
 from hwgen.importers.blocks import check_pins, fit, without_latency
-from hwgen.importers.domains import Resets, as_declared, port_domains, with_crossings, with_resets
+from hwgen.importers.domains import Resets, with_crossings
+from hwgen.importers.file_lists import Listed
 from hwgen.importers.source import Source
 from hwgen.ir import Extern, Netlist
 from hwgen.lang.modules import Files
-from hwgen.lang.prebuilt import imported
-from hwgen.syntax.sources import COMPILED, name_in_build
+from hwgen.syntax.scanning import mentions
+from hwgen.syntax.sources import COMPILED
+from hwgen.syntax.text import Parameter, Verbatim, literal
+
+FIND: Any = "any reset"
+"""As `reset`, it ties the inputs that turn out to be resets. No pin has such a name."""
 
 
 def from_verilog(
@@ -32,6 +37,8 @@ def from_verilog(
     includes: Files = (),
     defines: Mapping[str, Any] | None = None,
     simulation: bool = False,
+    structs: bool = False,
+    streams: bool = False,
 ) -> Any:
     """Imports a Verilog module as a design.
 
@@ -40,10 +47,11 @@ def from_verilog(
     a falling edge, it has a domain for each, which takes the name of its clock.
 
     Args:
-        *files: The `.v` and `.sv` files. A relative path starts at the working folder, or else at
-            the folder of the Python file that names it.
+        *files: The `.v` and `.sv` files, or `.f` lists of them. A relative path starts at the
+            working folder, or else at the folder of the Python file that names it.
         top: The name of the module.
-        parameters: Values for its parameters, each an int, bool, float or str.
+        parameters: Values for its parameters, each an int, bool, float or str. A list is an
+            array and a dict a struct. For an enum or a type, a str is its name in Verilog.
         clock: The name of its first clock. Each input that clocks its state is found by itself.
         reset: An active-high input to tie to hwgen's own reset. Each run then starts from the
             state that one cycle of reset leaves. Otherwise a reset is an ordinary input.
@@ -53,6 +61,9 @@ def from_verilog(
         defines: Macros and their values. None defines a macro with no text.
         simulation: Reads the files as a simulator does, and not as a synthesiser: `SYNTHESIS` is
             not defined, and `translate_off` hides nothing. Many assertions are there only then.
+        structs: Whether a port that is a packed struct or a packed array of words becomes a
+            `Struct` or an `Array`, and not one integer. Unpacked ones always do.
+        streams: Whether ports that are named as AXI's become a `Stream`, an `AxiLite` or an `Axi`.
 
     Example:
         >>> import pathlib, tempfile
@@ -64,45 +75,57 @@ def from_verilog(
         ...     Model(from_verilog(file, top="inc"), engine="python")(x=[1, 255]).y.tolist()
         [2, 0]
     """
-    from hwgen.importers.slang.translation import Clocked, translate
+    from hwgen.importers.slang.designs import Import
 
     check_pins(clock=clock, reset=reset, reset_n=reset_n)
-    folders = (
-        [includes] if isinstance(includes, str) or not isinstance(includes, Iterable) else includes
-    )
-    extern = Extern(
-        files=tuple(_existing(file, "file") for file in files),
-        parameters=tuple(_parameter(*item) for item in _items(parameters, "parameters")),
-        defines=tuple(_define(*item) for item in _items(defines, "defines")),
-    )
-    if not any(file.suffix in COMPILED for file in extern.files):
-        raise InputError(f"give a file whose name ends in {' or '.join(COMPILED)}", where=here())
     _check_name(top, "module")
-    searched = tuple(_existing(folder, "folder") for folder in folders)
-    reading = translate(Source(top, extern, searched, simulation), Clocked(first=clock))
-    inner = reading.netlist
-    for message in reading.hidden:
-        warnings.warn(message, stacklevel=2)
-    extern = replace(extern, domains=with_resets(inner, inner.domains, reset, reset_n))
-    tied, homes = {pin for d in extern.domains for pin in d.pins}, port_domains(inner)
-    inputs, outputs = (
-        tuple(replace(port, domain=homes[port.name]) for port in side if port.name not in left_out)
-        for side, left_out in ((inner.inputs, tied), (inner.outputs, set()))
-    )
-    domains = as_declared(extern.domains, [port.name for port in (*inputs, *outputs)])
-    block = replace(inner, inputs=inputs, outputs=outputs, domains=domains)
-    if extern.has_reset:
-        block = fit(inner, block, extern)
-    return imported(replace(with_crossings(block), extern=_self_contained(extern, reading.files)))
+    source, libraries = _source(top, files, includes, defines, simulation)
+    values = tuple(_parameter(*item) for item in _items(parameters, "parameters"))
+    source = replace(source, extern=replace(source.extern, parameters=values))
+    made = Import(_with_libraries(source, libraries), structs, streams)
+    return made.design(clock, None if reset is FIND else (reset, reset_n))
+
+
+def _source(
+    top: str, files: Iterable[Any], includes: Files, defines: Any, simulation: bool
+) -> tuple[Source, list[Path]]:
+    """Also the folders in which to look for missing modules."""
+    listed = Listed()
+    for file in files:
+        listed.add(_existing(file, "file"))
+    if not (listed.libraries or any(file.suffix in COMPILED for file in listed.files)):
+        raise InputError(f"give a file whose name ends in {' or '.join(COMPILED)}", where=here())
+    is_one = isinstance(includes, str) or not isinstance(includes, Iterable)
+    given: Any = [includes] if is_one else includes
+    folders = (*(_existing(folder, "folder") for folder in given), *listed.includes)
+    macros = listed.defines | dict(_items(defines, "defines"))
+    extern = Extern(tuple(listed.files), defines=tuple(_define(*item) for item in macros.items()))
+    return Source(top, extern, folders, simulation), listed.libraries
+
+
+def _with_libraries(source: Source, libraries: list[Path]) -> Source:
+    """With the file of each missing module or package. A package comes before its users."""
+    from hwgen.importers.slang.sources import Parsed
+
+    while libraries:
+        files, names = source.extern.files, Parsed(source).missing()
+        paths = ([f / f"{name}{end}" for f in libraries for end in COMPILED] for name in names)
+        found = (next((path for path in some if path.is_file()), None) for some in paths)
+        if not (new := dict.fromkeys(path for path in found if path and path not in files)):
+            break
+        packages = [path for path in new if not mentions(path.read_bytes()).modules]
+        files = tuple(dict.fromkeys([*packages, *files, *new]))
+        source = replace(source, extern=replace(source.extern, files=files))
+    return source
 
 
 def model_of(block: Netlist, latency: int) -> Netlist:
     """What an extern's Verilog computes, with its latency taken out, as in a reference."""
-    from hwgen.importers.slang.translation import Clocked, translate
+    from hwgen.importers.slang.translation import Clocked, read
 
     assert block.extern
     declared = block.extern.domains if block.extern.has_clock else ()
-    inner = translate(Source(block.name, block.extern), Clocked(declared, by_state=True)).netlist
+    inner = read(Source(block.name, block.extern), Clocked(declared, by_state=True)).warn()
     if inner.domains and not declared:
         raise InputError(
             f"the Verilog of {block.name} has state, but the extern has no clock",
@@ -116,13 +139,11 @@ def model_of(block: Netlist, latency: int) -> Netlist:
     return replace(model, domains=()).with_clock(model.needs_clock())
 
 
-def top_of(files: Iterable[Path], includes: Iterable[Path], defines: Mapping[str, str]) -> str:
-    """The one module that no other instantiates."""
+def top_of(file: Path, simulation: bool) -> str:
+    """The one module of a file or a file list that no other instantiates."""
     from hwgen.importers.slang.sources import Parsed
 
-    found = tuple(_existing(file, "file") for file in files)
-    extern = Extern(files=found, defines=tuple(_define(*item) for item in defines.items()))
-    tops = Parsed(Source("", extern, tuple(includes))).tops()
+    tops = Parsed(_source("", [file], (), None, simulation)[0]).tops()
     if len(tops) != 1:
         hint = f"name it with --top{': ' * bool(tops)}{', '.join(tops)}"
         raise InputError("cannot tell which module of the Verilog is the top", hint=hint)
@@ -157,26 +178,30 @@ def _check_name(name: Any, kind: str) -> None:
 
 def _parameter(name: str, value: Any) -> tuple[str, Any]:
     _check_name(name, "parameter")
-    value = value.item() if isinstance(value, np.generic) else value
+    return name, _value(name, value)
+
+
+def _value(name: str, value: Any) -> Parameter:
+    value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
     value = os.fspath(value) if isinstance(value, os.PathLike) else value
-    if not isinstance(value, int | float | str):
+    if isinstance(value, Mapping) and value:
+        for member in value:
+            _check_name(member, "member")
+        items = [f"{member}: {literal(_value(name, one))}" for member, one in value.items()]
+    elif isinstance(value, list | tuple) and value:
+        items = [literal(_value(name, one)) for one in value]
+    elif isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    else:
         raise InputError(
-            f"{name} is {value!r}, but a Verilog parameter is an int, bool, float or str",
+            f"{name} is {value!r}, but a Verilog parameter is an int, bool, finite float or str, "
+            "or a list or a dict of them",
             where=here(),
         )
-    return name, value
+    return Verbatim(f"'{{{', '.join(items)}}}")
 
 
 def _define(name: str, value: Any) -> tuple[str, str]:
     _check_name(name, "macro")
     text = "" if value is None else str(int(value) if isinstance(value, bool) else value)
     return name, text.replace("\n", " \\\n")
-
-
-def _self_contained(extern: Extern, files: Mapping[str, Path]) -> Extern:
-    """Adds the files that the Verilog includes or loads, under the names that it gives them."""
-    parameters = tuple(
-        (name, name_in_build(value) if isinstance(value, str) and value in files else value)
-        for name, value in extern.parameters
-    )
-    return replace(extern, parameters=parameters, opened=tuple(files.items()))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
@@ -189,6 +189,8 @@ class Extern:
     """What its files include or load, each under the name that they use."""
     latency: int = 0
     """That of its Verilog. In a reference, the netlist's own is 0."""
+    reread: Callable[[str], Netlist] | None = field(default=None, compare=False)
+    """For an import, gives its netlist with more in it: "points" of coverage, or its "signals"."""
 
     @property
     def has_clock(self) -> bool:

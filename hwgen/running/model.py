@@ -58,6 +58,8 @@ class Model:
             one for each failing lane in the result's `failures`.
         wide: How values of over 64 bits are taken and given: as Python "ints", or, much faster, as
             "words", a last axis of `uint64` with the lowest word first.
+        power_up: What imported state with no initial value starts as: "zero", or "random", which
+            differs from lane to lane and so shows a missing reset.
 
     Attributes:
         latency: The cycles from a row of inputs to its outputs.
@@ -83,19 +85,25 @@ class Model:
         probes: str | Iterable[str] = (),
         on_failure: Literal["raise", "record"] = "raise",
         wide: Literal["ints", "words"] = "ints",
+        power_up: Literal["zero", "random"] = "zero",
     ) -> None:
         declaration(design)
         engines.check_name(engine)
         _check_option("on_failure", on_failure, ("raise", "record"))
         _check_option("wide", wide, ("ints", "words"))
+        _check_option("power_up", power_up, ("zero", "random"))
         self._threads = None if threads is None else at_least(1, threads, "threads")
         paths = _paths(probes)
         target, clock_mhz = as_routed(design, target, clock_mhz)
         self._options: dict[str, Any] = {
             "target": target, "engine": engine, "clock_mhz": clock_mhz, "raw": raw,
             "threads": threads, "probes": paths, "on_failure": on_failure, "wide": wide,
+            "power_up": power_up,
         }  # fmt: skip
-        simulated = engine in engines.SIMULATORS
+        simulated, random = engine in engines.SIMULATORS, power_up == "random"
+        if simulated and random:
+            hint = "use the cpu engine; icarus shows such state as an X"
+            raise InputError(f"{engine} has no random power-up", hint=hint, where=here())
         if paths and (clock_mhz is not None or target is not None):  # RAM would hide registers
             self._netlist = compile_design(design, target, clock_mhz, delays_in_ram=False)
         else:
@@ -106,7 +114,9 @@ class Model:
         self.raw = raw
         self.latency = self._netlist.latency
         self._ports = Ports(design, raw, wide == "words", clock_mhz)
-        self._runner = Runner(self._netlist, engine, self._threads, paths, on_failure == "record")
+        self._runner = Runner(
+            self._netlist, engine, self._threads, paths, on_failure == "record", random=random
+        )
         self.engine = engines.last_used(self._program, engine)
 
     def _to_run(self, netlist: Netlist) -> Netlist:
@@ -146,7 +156,7 @@ class Model:
         ports = self._ports.with_input(on_one_clock(flat, late=True).inputs[-1])
         probes = self._options["probes"]
         return ports, Runner(
-            self._netlist, runner.engine, self._threads, probes, runner.record, True
+            self._netlist, runner.engine, self._threads, probes, runner.record, True, runner.random
         )
 
     def start(self, lanes: int = 1) -> Simulation:
@@ -193,7 +203,9 @@ class Model:
     def _bench(self) -> Runner:
         runner = self._runner
         netlist = stream_bench(self._netlist, runner.simulated)
-        return Runner(netlist, runner.engine, self._threads, record=runner.record)
+        return Runner(
+            netlist, runner.engine, self._threads, record=runner.record, random=runner.random
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Compiled code cannot be pickled, so the model is made again from its design."""

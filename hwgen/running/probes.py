@@ -102,7 +102,7 @@ def expose(netlist: Netlist, paths: Sequence[str] = (), *, simulated: bool = Fal
     timed = netlist.latency > 0 or (
         not netlist.streams and any(map(_is_retimed, netlist.modules()))
     )
-    merged = inlined(netlist, simulated, lambda m: _marked(m, fields, timed) if paths else m)
+    merged = inlined(netlist, simulated, (lambda m: _marked(m, fields, timed)) if paths else None)
     nodes = () if merged.extern else merged.nodes
     b, results, columns = Builder(merged.nodes), list(merged.results), list[Column]()
 
@@ -155,21 +155,24 @@ def expose(netlist: Netlist, paths: Sequence[str] = (), *, simulated: bool = Fal
 
 
 def inlined(
-    netlist: Netlist, simulated: bool, prepare: Callable[[Netlist], Netlist] = lambda m: m
+    netlist: Netlist, simulated: bool, prepare: Callable[[Netlist], Netlist] | None = None
 ) -> Netlist:
     """One module, whose signals have their paths as names. Each goes through `prepare` first.
 
     With `simulated`, an extern that has Verilog files stays an instance, so that those files run.
+    With `prepare`, an import has the names of its Verilog's signals.
     """
 
     @cache
     def body_of(module: Netlist) -> Netlist | None:
         if not module.extern:
-            return prepare(module)
+            return prepare(module) if prepare else module
         if simulated and module.extern.files:
             return None
         model = module if module.extern.modelled else flat_model(module)
-        return prepare(replace(model, extern=None))
+        if prepare and module.extern.reread:
+            model = module.extern.reread("signals")
+        return body_of(replace(model, extern=None))
 
     top = body_of(netlist)
     return merge(top, body_of) if top else netlist

@@ -20,6 +20,7 @@ from hwgen.ir.rows import Rows
 from hwgen.lang.signal import Type
 from hwgen.running import engines
 from hwgen.running.failures import Failed, first_failure, lane_index
+from hwgen.running.power_up import with_random_power_up
 from hwgen.running.probes import Exposed, Watched, expose
 
 _CHUNK_BYTES = 1 << 24
@@ -47,8 +48,14 @@ class Runner:
         probes: Sequence[str] = (),
         record: bool = False,
         late: bool = False,
+        random: bool = False,
     ) -> None:
-        self._load = partial(engines.load, engine=engine, threads=threads, late=late)
+        load = partial(engines.load, engine=engine, threads=threads, late=late)
+        self._load: Callable[[Netlist], Program] = (
+            (lambda one: load(with_random_power_up(one))) if random else load
+        )
+        self.random = random
+        """Whether each lane has its own values for what is undefined at power-up."""
         self.netlist = netlist
         self.engine = engine
         self.stepping_engine = "cpu" if engine == "auto" else engine
@@ -74,7 +81,7 @@ class Runner:
             return self._run_exposed(shape, inputs, reset)
         outcome = self.program.run(shape[0], _count(shape), inputs, reset)
         failures = [first_failure(outcome.failures)] if outcome.failures else []
-        if failures and self.record:
+        if failures and (self.record or self.random):
             failures = self._run_exposed(shape, inputs, reset).failures or failures
         elif failures and failures[0].node.attr.formats:
             lane = failures[0].lane

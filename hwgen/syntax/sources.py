@@ -3,21 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from hwgen.ir import Extern
+from hwgen.syntax.scanning import mentions
 
 COMPILED = (".v", ".sv")
 """Other files, such as headers and memory images, are copied but not listed."""
-_STRING_OR_COMMENT = re.compile(
-    rb'(`include\s*)?"((?:\\.|[^"\\\n])*)"'
-    rb'|(`include)\b(?:\s*`\w+\(([^()"\n]*)\))?'
-    rb"|//[^\n]*|/\*.*?\*/",
-    re.DOTALL,
-)
-"""A string, which may be included; an include of a macro, with any argument; or a comment."""
 
 
 def definitions(extern: Extern) -> str:
@@ -44,14 +37,13 @@ def opened_by(extern: Extern, text_of: Callable[[Path], bytes]) -> tuple[tuple[s
     def note(text: bytes, near: list[Path]) -> list[Path]:
         """Records what a text names, and gives the headers that it includes."""
         nonlocal loads, includes_macro
-        loads |= b"$readmem" in text
-        headers = []
-        for include, quoted, indirect, argument in _STRING_OR_COMMENT.findall(text):
-            includes_macro |= bool(indirect)
-            name = os.fsdecode(quoted or argument)
+        named, headers = mentions(text), []
+        loads |= named.loads
+        includes_macro |= named.includes_macro
+        for name in (*named.headers, *named.strings):
             if path := _find(name, [*near, *folders], extern):
-                (found if include or argument else strings)[name, path] = None
-                headers += [path] if include or argument else []
+                (found if name in named.headers else strings)[name, path] = None
+                headers += [path] * (name in named.headers)
         return headers
 
     def follow(source: Path) -> None:

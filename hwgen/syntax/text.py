@@ -11,6 +11,11 @@ from hwgen.ir import Interval
 
 Parameter = int | bool | float | str
 
+
+class Verbatim(str):
+    """A parameter's value that is Verilog's own text, such as `8'hf0`, and no string."""
+
+
 _DIRECTIVE = re.compile(
     r"\s*(verilator|synopsys|synthesis|pragma|cadence|ambit|altera|xilinx|vcs|lint|spyglass)",
     re.IGNORECASE,
@@ -74,7 +79,7 @@ def integer_width(value: int) -> int:
 
 def literal(value: Parameter) -> str:
     if isinstance(value, str):
-        return verilog_string(value)
+        return value if isinstance(value, Verbatim) else verilog_string(value)
     if isinstance(value, float):
         return repr(value)
     width = integer_width(value)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from hwgen.errors import DesignError
 from hwgen.ir import Extern
 from hwgen.syntax.names import exact
-from hwgen.syntax.text import Parameter, integer_width, literal, mlir_string
+from hwgen.syntax.text import Parameter, Verbatim, integer_width, literal, mlir_string
 from hwgen.verilog.modules import Module, control_pins
 
 
@@ -74,7 +74,7 @@ def _attribute(value: Parameter) -> tuple[str, str]:
     """A parameter's MLIR type and value. What CIRCT would print wrongly is given verbatim."""
     if isinstance(value, bool):
         return "i1", str(int(value))
-    if isinstance(value, str) and not re.search(r"`|/[*/]", value):
+    if type(value) is not Verbatim and isinstance(value, str) and not re.search(r"`|/[*/]", value):
         return "none", mlir_string(value)
     if isinstance(value, int) and (width := integer_width(value)) <= 64:
         return f"si{width}", str(value)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +10,11 @@ from pathlib import Path
 from hwgen.errors import DesignError
 from hwgen.ir import Extern, Netlist
 from hwgen.syntax.names import Namespace
+from hwgen.syntax.scanning import mentions
 from hwgen.syntax.sources import COMPILED, definitions, name_in_build, opened_by
 from hwgen.syntax.text import Parameter
 from hwgen.targets import FAMILIES
 from hwgen.verilog.modules import Module
-
-_MODULE = re.compile(
-    rb"^[ \t]*(?:\(\*.*?\*\)[ \t]*)*module\s+(?:(?:automatic|static)\s+)?(\w+)", re.MULTILINE
-)
 
 
 def is_ours(extern: Extern) -> bool:
@@ -44,8 +40,12 @@ class SuppliedFiles:
         """The files copied so far, by their names in the build."""
         self._definitions: dict[str, object] = {}
         self._externs = {n.extern: self._read(n, n.extern) for n in top.modules() if n.extern}
-        self.modules = {n.decode() for text in self._texts.values() for n in _MODULE.findall(text)}
+        self.modules = {name for text in self._verilog() for name in mentions(text).modules}
         """The modules that the files declare."""
+
+    def _verilog(self) -> list[bytes]:
+        """The sources and the headers. A memory image may be large, and declares nothing."""
+        return [text for text in self._texts.values() if b"module" in text]
 
     def _read(self, netlist: Netlist, extern: Extern) -> Extern:
         """The extern with all the files that it opens."""
@@ -101,7 +101,7 @@ class SuppliedFiles:
         sources = []
         for path in extern.files:
             text = _relocated(self._texts[path], extern)
-            if netlist.name.encode() in _MODULE.findall(text):
+            if path.suffix in COMPILED and netlist.name in mentions(text).modules:
                 self._define_once(netlist, (text, sorted(extern.defines)))
             if path.suffix not in COMPILED:
                 self._keep_name(path.name, text, netlist)

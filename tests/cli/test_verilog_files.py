@@ -88,7 +88,10 @@ def test_file_lists_as_people_write_them(cli, folder, listing):
     [
         ("/*\n*/ core.v\ncor.v", "all.f:3: there is no file cor.v"),
         ('"core.v', "all.f:1: no closing quotation"),
-        ("-y rtl", "all.f:1: -y is not an option"),
+        ("-x rtl", "all.f:1: -x is not an option"),
+        ("-f all.f", "all.f lists itself"),
+        ("core.v -y", "all.f:1: nothing follows -y"),
+        ("${NO_SUCH_ROOT}/core.v", "all.f:1: the variable NO_SUCH_ROOT is not set"),
         ("// none", "all.f lists no files"),
     ],
 )

@@ -62,7 +62,7 @@ def test_the_line_is_that_of_the_innermost_file(write):
         ({"top": "cor"}, "no module 'cor'(?s:.*)did you mean 'core'"),
         ({"top": "core; shell"}, "cannot be the name of a Verilog module"),
         ({"parameters": {"width": 1}}, "no parameter 'width'(?s:.*)did you mean 'WIDTH'"),
-        ({"parameters": {"WIDTH": [1]}}, "a Verilog parameter is an int"),
+        ({"parameters": {"WIDTH": None}}, "a Verilog parameter is an int"),
         ({"clock": "clck"}, "no one-bit input 'clck'(?s:.*)did you mean 'clk'"),
         ({"reset": "rst"}, "has no port 'rst'"),
         ({"reset": True}, "reset is the name of a port, not True"),

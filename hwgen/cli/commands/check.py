@@ -12,9 +12,10 @@ import typer
 
 from hwgen.checking import check as checking
 from hwgen.cli.designs import load
-from hwgen.cli.options import Engine, File, Json, Parameters, Scheduler, Seed, Top, Uses
+from hwgen.cli.options import Engine, File, Json, Parameters, Scheduler, Seed, Simulation, Top, Uses
 from hwgen.cli.progress import progress_bar
 from hwgen.errors import Mismatch
+from hwgen.importers import FIND
 
 
 def check(
@@ -44,10 +45,18 @@ def check(
     top: Top = None,
     parameters: Parameters = None,
     uses: Uses = None,
+    simulation: Simulation = False,
+    reset: Annotated[
+        list[str] | None, typer.Option(metavar="PIN", help="The Verilog's active-high reset.")
+    ] = None,
+    reset_n: Annotated[
+        list[str] | None, typer.Option(metavar="PIN", help="The Verilog's active-low reset.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Compare every implementation with the reference."""
-    design = load(file, top, parameters, uses)
+    resets = {"reset": reset, "reset_n": reset_n} if reset or reset_n else {"reset": FIND}
+    design = load(file, top, parameters, uses, simulation=simulation, **resets)
     try:
         with progress_bar() as progress:
             result = checking.check(

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from hwgen.cli.designs import load
-from hwgen.cli.options import Clock, Engine, File, Parameters, Top, Uses
+from hwgen.cli.options import Clock, Engine, File, Parameters, Simulation, Top, Uses
 from hwgen.compiler.accelerating import Accelerator
 from hwgen.errors import InputError
 from hwgen.host.job_files import run_job_file
@@ -37,6 +37,7 @@ def run(
     top: Top = None,
     parameters: Parameters = None,
     uses: Uses = None,
+    simulation: Simulation = False,
     counts: Annotated[
         list[str] | None,
         typer.Option(
@@ -48,7 +49,7 @@ def run(
 
     An accelerator runs the file as one job, through its driver.
     """
-    design = load(file, top, parameters, uses)
+    design = load(file, top, parameters, uses, simulation=simulation)
     if isinstance(design, Accelerator):
         options = {"engine": engine, "target": target, "clock_mhz": clock}
         print(

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from hwgen.cli.loading import python_files, verilog_files
 from hwgen.cli.loading.parameters import with_parameters
 from hwgen.errors import InputError, suggest
+from hwgen.importers import FIND
 from hwgen.lang import Design
 from hwgen.synthesis.explore.choices import Maker, with_choices
 
@@ -18,13 +20,19 @@ def load_design(
     top: str | None = None,
     parameters: Mapping[str, str] | None = None,
     uses: Mapping[str, str] | None = None,
+    reading: Mapping[str, Any] | None = None,
 ) -> Design:
     """The design in `FILE` or `FILE:Name`. `uses` maps modules' names to implementations."""
-    return with_choices(open_design(spec, top)(parameters or {}), uses or {})
+    return with_choices(open_design(spec, top, reading)(parameters or {}), uses or {})
 
 
-def open_design(spec: str, top: str | None = None) -> Maker:
-    """A Python file runs once, however many designs are then made from it."""
+def open_design(
+    spec: str, top: str | None = None, reading: Mapping[str, Any] | None = None
+) -> Maker:
+    """A Python file runs once, however many designs are then made from it.
+
+    `reading` has the options for Verilog, as `from_verilog` names them.
+    """
     file, _, name = spec.rpartition(":")
     if Path(spec).exists() or not file or not name.isidentifier():
         file, name = spec, ""
@@ -34,8 +42,12 @@ def open_design(spec: str, top: str | None = None) -> Maker:
     if not path.is_file():
         near = [str(other) for other in path.parent.glob("*.py") if path.suffix in ("", ".py")]
         raise InputError(f"there is no file {path}", hint=suggest(file, near) if near else None)
-    if path.suffix in verilog_files.SUFFIXES:
-        return partial(verilog_files.load_verilog, path, name)
+    if verilog_files.is_verilog(path):
+        return partial(verilog_files.load_verilog, path, name, reading or {})
+    for option, value in (reading or {}).items():
+        if value and value is not FIND:
+            message = f"--{option.replace('_', '-')} is for Verilog files"
+            raise InputError(message, hint=f"give from_verilog its {option}= instead")
     if path.suffix != ".py":
         raise InputError(
             f"{path.name} is not a Python file or Verilog",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from pathlib import Path
 from typing import Any
 
 from pyslang import ast
@@ -16,7 +15,7 @@ from hwgen.importers.slang.circuit import Check, Circuit
 from hwgen.importers.slang.expressions import Expressions, constant_bits
 from hwgen.importers.slang.messages import Message, message_of, text_of
 from hwgen.importers.slang.process import Clocking
-from hwgen.importers.slang.sources import FOLDER_HINT, Parsed
+from hwgen.importers.slang.sources import Parsed
 from hwgen.importers.slang.variables import Form, Variable
 from hwgen.ir import Kind, Property, ops
 
@@ -220,12 +219,7 @@ class Calls(Expressions):
         array = place.layout
         if not (array.is_unpacked_array and array.element and isinstance(place.root, Variable)):
             raise self.refusal(f"{e.subroutineName} into a {args[1].left.type}")
-        working, *others = self.parsed.source.folders
-        own = [Path(b.where.file).parent] if b.where else []
-        found = (folder / name for folder in (working, *own, *others))
-        if (file := next((path for path in found if path.is_file()), None)) is None:
-            raise DesignError(f"cannot find the file {name!r}", hint=FOLDER_HINT, where=b.where)
-        self.circuit.images[name] = file
+        file, text = self.parsed.image(name, b.where)
         low, high = sorted((array.left, array.right))
         start, end = [*map(self.integer, args[2:]), *(low, high)[len(args) - 2 :]]
         if not low <= min(start, end) <= max(start, end) <= high:
@@ -233,11 +227,11 @@ class Calls(Expressions):
             raise DesignError(message, where=b.where)
         row = Variable("", array.element, None)
         if row.dimensions:
-            if len(args) > 2 or b"@" in file.read_bytes():
+            if len(args) > 2 or "@" in text:
                 raise self.refusal("an image with addresses, for an array of several dimensions,")
             start, end = 0, array.count * row.depth - 1
         width, digit = row.word.width, 4 if e.subroutineName.endswith("h") else 1
-        for address, word in images.words(file, digit, width, start, end):
+        for address, word in images.words(file, text, digit, width, start, end):
             index, inner = divmod(address, row.depth) if row.dimensions else (address - low, 0)
             one = self.element(place, b.const(low + index), array.element)
             one = one._replace(layout=row.word, low=one.low + row.address(inner) * width)

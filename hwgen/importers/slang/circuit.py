@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from hwgen.errors import DesignError, Location
@@ -76,7 +75,6 @@ class Circuit:
         """The tests for X and Z, each with the WIRE that stands for it."""
         self.checks: list[Check] = []
         self.clockings: list[Clocking] = []
-        self.images: dict[str, Path] = {}
         self.warnings: dict[str, None] = {}
         self._shared: dict[tuple[Bits, bool], Clocking] = {}
 

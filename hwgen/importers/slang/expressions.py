@@ -109,7 +109,7 @@ class Expressions(Places):
 
     def path_of(self, symbol: Any) -> str:
         """From within the top module."""
-        return str(symbol.hierarchicalPath).removeprefix(f"{self.parsed.source.top}.")
+        return str(symbol.hierarchicalPath).removeprefix(self.parsed.prefix)
 
     def lookup(self, symbol: Any) -> Place:
         return self.named.get(symbol) or self._declare(symbol)

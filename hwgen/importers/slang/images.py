@@ -14,9 +14,10 @@ _DIGITS = {1: re.compile(r"[01xz][01xz_]*"), 4: re.compile(r"[\da-fxz][\da-fxz_]
 _ADDRESS = re.compile(r"@[\da-f][\da-f_]*", re.ASCII)
 
 
-def words(file: Path, digit: int, width: int, start: int, end: int) -> Iterator[tuple[int, Bits]]:
+def words(
+    file: Path, text: str, digit: int, width: int, start: int, end: int
+) -> Iterator[tuple[int, Bits]]:
     """Each address and its word. `digit` is the bits in one; `end` may be below `start`."""
-    text = file.read_text("utf-8-sig", errors="replace")
     line, address, step = 1, start, 1 if start <= end else -1
 
     def malformed(message: str) -> DesignError:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import reduce
 from operator import or_
 from pathlib import Path
@@ -14,8 +15,9 @@ from pyslang import Diags, ast, parsing, syntax
 
 from hwgen.errors import DesignError, HwgenError, InputError, Location, here, suggest
 from hwgen.importers.source import Source
+from hwgen.syntax.names import exact
 from hwgen.syntax.sources import COMPILED, definitions
-from hwgen.syntax.text import literal
+from hwgen.syntax.text import Parameter, Verbatim, literal
 
 _LENIENCE = (
     "AllowUseBeforeDeclare AllowHierarchicalConst RelaxEnumConversions RelaxStringConversions "
@@ -36,8 +38,15 @@ _SIMULATED = {
     syntax.SyntaxKind.AssumePropertyStatement: "assertion",
     syntax.SyntaxKind.HierarchyInstantiation: "instance",
 }
+_OUTER = "hwgen$top"
+_MISSING = {
+    Diags.UnknownModule,
+    Diags.UnknownPackage,
+    Diags.UnknownClassOrPackage,
+    Diags.UnknownInterface,
+}
 _MOST_STEPS = 1 << 24
-FOLDER_HINT = "name its folder in includes=, or in a file list with +incdir+"
+_FOLDER_HINT = "name its folder in includes=, or in a file list with +incdir+"
 
 
 class Parsed:
@@ -47,6 +56,10 @@ class Parsed:
         self.source = source
         self.simulation = source.simulation if simulation is None else simulation
         self._names: dict[Any, str] = {}
+        self.images: dict[tuple[str, Path], tuple[Path, str]] = {}
+        """Each image's file and text, by its name and the folder of the Verilog that loads it."""
+        self.prefix = f"{source.top}."
+        """What comes before the paths of the top's own signals."""
         self._parse(())
         # A .v file may use SystemVerilog's keywords as names, or SystemVerilog itself.
         old: set[Path] = set()
@@ -142,34 +155,67 @@ class Parsed:
     def _compiled(self, top: str | None) -> Any:
         options = ast.CompilationOptions()
         options.flags = reduce(or_, (ast.CompilationFlags[name] for name in _LENIENCE.split()))
-        options.maxConstexprSteps = options.maxGenerateSteps = _MOST_STEPS
+        options.maxConstexprSteps = _MOST_STEPS
         options.defaultTimeScale = pyslang.TimeScale.fromString("1ns/1ps")
         options.topModules = {top} if top else set()
-        options.paramOverrides = [f"{n}={literal(v)}" for n, v in self.source.extern.parameters]
+        values = [(name, literal(value)) for name, value in self.source.extern.parameters]
+        options.paramOverrides = [f"{name}={text}" for name, text in values if top != _OUTER]
         self.compilation = ast.Compilation(pyslang.Bag([*self._options, options]))
         self.compilation.addSyntaxTree(self.tree)
         self._refuse(self.tree.diagnostics)
+        if top == _OUTER:
+            given, name = ", ".join(f".{n}({text})" for n, text in values), self.source.top
+            outer = f"module {_OUTER}; {exact(name)} #({given}) {exact(name)}(); endmodule"
+            self.compilation.addSyntaxTree(syntax.SyntaxTree.fromText(outer, self.manager))
+            self.prefix = f"{_OUTER}.{name}."
         return self.compilation.getRoot()
 
     def tops(self) -> list[str]:
         """The modules that no other instantiates."""
         return [one.name for one in self._compiled(None).topInstances if one.isModule]
 
+    def missing(self) -> list[str]:
+        """The modules and packages that the top needs, and that no file defines."""
+        self._compiled(top := self.source.top)
+        if top not in (one.name for one in self.compilation.getDefinitions()):
+            return [top]
+        return [
+            str(one.args[0]) for one in self.compilation.getAllDiagnostics() if one.code in _MISSING
+        ]
+
     def elaborate(self) -> Any:
-        """The instance of the top module."""
-        top = self.source.top
+        """The top's instance. `source` then has the parameters as Verilog needs them."""
+        top, extern = self.source.top, self.source.extern
         found = list(self._compiled(top).topInstances)
         modules = [one.name for one in self.compilation.getDefinitions()]
         if top not in modules:
             hint = suggest(top, modules)
             raise InputError(f"the Verilog has no module {top!r}", hint=hint, where=here())
-        for body in (one.body for one in found):
-            known = [one.name for one in body.parameters if not one.isLocalParam]
-            for name, _ in self.source.extern.parameters:
-                if name not in known:
-                    raise DesignError(f"there is no parameter {name!r}", hint=suggest(name, known))
+        if found and extern.parameters:
+            known = {one.name: one for one in found[0].body.parameters if not one.isLocalParam}
+            values = tuple((name, _exactly(name, v, known)) for name, v in extern.parameters)
+            self.source = replace(self.source, extern=replace(extern, parameters=values))
+            if any(isinstance(known[name], ast.TypeParameterSymbol) for name, _ in values):
+                found = [self._compiled(_OUTER).topInstances[0].body.find(top)]
+            elif any(new is not old for (_, new), (_, old) in zip(values, extern.parameters)):
+                found = list(self._compiled(top).topInstances)
         self._refuse(self.compilation.getAllDiagnostics())
         return found[0]
+
+    def image(self, name: str, where: Location | None) -> tuple[Path, str]:
+        """It is looked for in the working folder, then beside the Verilog, then in the others."""
+        working, *others = self.source.folders
+        key = name, Path(where.file).parent if where else working
+        if key not in self.images:
+            found = (folder / name for folder in (working, key[1], *others))
+            if (file := next((path for path in found if path.is_file()), None)) is None:
+                raise DesignError(f"cannot find the file {name!r}", hint=_FOLDER_HINT, where=where)
+            self.images[key] = file, file.read_text("utf-8-sig", errors="replace")
+        return self.images[key]
+
+    def opened(self) -> dict[str, Path]:
+        """What it has included or loaded, by the name that it gives each."""
+        return self.included() | {name: file for (name, _), (file, _) in self.images.items()}
 
     def said(self) -> Iterator[str]:
         """What the Verilog's own `$warning`s say while it is elaborated."""
@@ -189,10 +235,30 @@ class Parsed:
             return DesignError(message, hint="add the file that defines it", where=where)
         if code == Diags.CouldNotOpenIncludeFile:
             message = f"cannot find the file {os.fspath(diagnostic.args[0])!r}"
-            return DesignError(message, hint=FOLDER_HINT, where=where)
+            return DesignError(message, hint=_FOLDER_HINT, where=where)
         message = pyslang.DiagnosticEngine(self.manager).formatMessage(diagnostic)
         if self._errors(self.tree.diagnostics):
             message = f"syntax error: {message}"
         if where is None:
             message = f"in the parameters or the macros given: {message}"
         return DesignError(message, where=where)
+
+
+def _exactly(name: str, value: Parameter, known: Mapping[str, Any]) -> Parameter:
+    """For a type or an enum, a string is a name. An enum's value must be one of its members."""
+    if name not in known:
+        raise DesignError(f"there is no parameter {name!r}", hint=suggest(name, known))
+    if isinstance(known[name], ast.TypeParameterSymbol):
+        if not isinstance(value, str):
+            raise DesignError(f"{name} is a type, not {value!r}", hint='as in "logic [7:0]"')
+        return Verbatim(value)
+    type = known[name].type
+    if isinstance(value, Verbatim) or not type.isEnum:
+        return value
+    members = {one.name: int(one.value.value) for one in type.canonicalType}
+    wanted = value.rpartition("::")[2] if isinstance(value, str) else value
+    for member, number in members.items():
+        if wanted in (member, number):
+            scope = next(iter(type.canonicalType)).lexicalPath.rpartition("::")[0]
+            return Verbatim(f"{scope}::{member}") if scope not in ("", "$unit") else number
+    raise DesignError(f"{name} cannot be {value!r}", hint=suggest(value, members))

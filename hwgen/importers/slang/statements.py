@@ -155,7 +155,10 @@ class Statements(Calls):
         if condition in (b.yes, b.no):
             self._sequence(filter(None, [s.ifTrue if condition == b.yes else s.ifFalse]))
             return
-        taken, other = partial(self._arm, "if", s.ifTrue), partial(self._arm, "else", s.ifFalse)
+        taken, other = (
+            partial(self._arm, "the true side of this if", s.ifTrue),
+            partial(self._arm, "the false side of this if", s.ifFalse),
+        )
         self.process.branch([(condition, taken), (b.inverse(condition), other)])
 
     def _case(self, s: Any) -> None:
@@ -207,7 +210,7 @@ class Statements(Calls):
         if b.yes in conditions:
             self._sequence(filter(None, [statements[conditions.index(b.yes)]]))
             return
-        arms = [partial(self._arm, "case", one) if one else lambda: None for one in statements]
+        arms = [partial(self._arm, "this case", one) if one else lambda: None for one in statements]
         target = self.process.enter()
         self.process.branch(list(zip(conditions, arms)), table)
         if not (s.defaultCase or self.process.clocking or unmatched == b.no) and self._is_full(s):
@@ -232,7 +235,9 @@ class Statements(Calls):
                 process.leave(end, b.inverse(condition))
                 with self._left_by(_CONTINUE):
                     self.run(s.body)
-                open_rounds += len(process.conditions) > end.depth
+                if since := process.conditions[end.depth :]:
+                    process.conditions[end.depth :] = [b.all(since)]
+                    open_rounds += 1
                 if not process.alive or (open_rounds and process.path == b.no):
                     break
                 if number > _MOST_ROUNDS or open_rounds > _MOST_OPEN_ROUNDS:

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyslang import ast
@@ -16,18 +15,22 @@ from hwgen import passes
 from hwgen.errors import DesignError, HwgenError, Location
 from hwgen.importers.domains import with_crossings
 from hwgen.importers.slang.bits import whole
-from hwgen.importers.slang.circuit import Circuit
+from hwgen.importers.slang.circuit import Check, Circuit
 from hwgen.importers.slang.clocks import Clocks, Edge
 from hwgen.importers.slang.hierarchy import Hierarchy
 from hwgen.importers.slang.logic import NO_TRI_STATE
+from hwgen.importers.slang.loops import ordered, users_of
+from hwgen.importers.slang.pins import Pin
+from hwgen.importers.slang.places import Place
+from hwgen.importers.slang.process import Process
 from hwgen.importers.slang.signals import Signals
 from hwgen.importers.slang.sources import Parsed
 from hwgen.importers.slang.state import State
 from hwgen.importers.slang.variables import Form, Layout
 from hwgen.importers.source import Source
-from hwgen.ir import Domain, Field, Netlist, Node, Port, ops
+from hwgen.ir import Domain, Field, Format, Kind, Netlist, Node, Port, Property, ops
 from hwgen.ir.collector import paused_collector
-from hwgen.passes.pruning import is_observer, keep, liveness
+from hwgen.passes.pruning import is_observer
 
 _DEEPEST = 20_000
 _CLOCK_HINT = "a model has one value a cycle, so a clock can only clock registers"
@@ -36,10 +39,15 @@ _CLOCK_HINT = "a model has one value a cycle, so a clock can only clock register
 class Reading(NamedTuple):
     netlist: Netlist
     """Its clocks are not among its inputs."""
-    files: dict[str, Path]
-    """What the Verilog included or loaded, by the name that it gives each."""
-    hidden: Iterator[str]
-    """Warnings of what only a simulator would have read."""
+    pins: Sequence[Pin]
+    warnings: Sequence[str]
+    modules: Collection[str]
+    """The names of those that it is made of."""
+
+    def warn(self) -> Netlist:
+        for message in self.warnings:
+            warnings.warn(message, stacklevel=3)
+        return self.netlist
 
 
 @dataclass(frozen=True)
@@ -54,24 +62,50 @@ class Clocked:
     """Whether only state that matters makes an input a clock."""
 
 
-def translate(source: Source, clocked: Clocked, name: str | None = None) -> Reading:
-    """An edge that turns out to clock nothing that matters is no domain."""
+class _Signal(str):
+    """The message of a display that only carries a signal through the passes."""
+
+    field: Field
+
+    @classmethod
+    def of(cls, path: str, layout: Layout) -> _Signal:
+        made = cls(path)
+        made.field = Field(layout.width, layout.signed)
+        return made
+
+
+def with_names(netlist: Netlist) -> Netlist:
+    """With a named node in place of the display of each signal."""
+
+    def named(node: Node) -> Node:
+        if node.op is not ops.PROPERTY or not isinstance(path := node.attr.message, _Signal):
+            return node
+        return Node(ops.SLICE, path.field.width, path.field.signed, node.args[-1:], 0, path[:])
+
+    return replace(netlist, nodes=tuple(map(named, netlist.nodes)))
+
+
+def read(source: Source, clocked: Clocked) -> Reading:
     parsed = Parsed(source)
-    top, unused = parsed.elaborate(), set[Edge]()
+    return translate(parsed, parsed.elaborate(), clocked)
+
+
+def translate(parsed: Parsed, top: Any, clocked: Clocked, more: str = "") -> Reading:
+    """With `more`, it has "points" of coverage, or a display for each of its "signals".
+
+    An edge that turns out to clock nothing that matters is no domain.
+    """
+    unused = set[Edge]()
     with paused_collector(), _deep_recursion():
         while True:
-            attempt = _Translation(parsed, top, clocked, unused)
-            netlist = attempt.netlist(name or source.top)
+            attempt = _Translation(parsed, top, clocked, unused, more)
+            netlist = attempt.netlist()
             if not (idle := attempt.idle_edges(netlist) - unused):
                 break
             unused |= idle
         netlist = attempt.without_refusals(netlist)
-    circuit = attempt.circuit
-    for message in (*parsed.said(), *circuit.warnings):
-        warnings.warn(message, stacklevel=1)
-    return Reading(
-        netlist, parsed.included() | circuit.images, parsed.hidden(attempt.reader.modules)
-    )
+    said = [*parsed.said(), *attempt.circuit.warnings]
+    return Reading(netlist, attempt.pins, said, attempt.reader.modules)
 
 
 @contextmanager
@@ -89,73 +123,130 @@ def _deep_recursion() -> Iterator[None]:
         sys.setrecursionlimit(old)
 
 
-def _needed(netlist: Netlist) -> Netlist:
-    """A loop in logic that nothing uses does no harm."""
-    return keep(netlist, [index for index, is_live in enumerate(liveness(netlist)) if is_live])
+def _port_of(pin: Pin) -> Port:
+    return Port(pin.name, (Field(pin.layout.width, pin.layout.signed),))
 
 
 class _Translation:
     def __init__(
-        self, parsed: Parsed, top: Any, clocked: Clocked, unused: Collection[Edge]
+        self, parsed: Parsed, top: Any, clocked: Clocked, unused: Collection[Edge], more: str
     ) -> None:
         self.parsed, self.top, self.clocked, self.unused = parsed, top, clocked, unused
-        self.circuit = Circuit()
+        self.circuit, self._has_signals = Circuit(more == "points"), more == "signals"
         self.logic, self.reader = self.circuit.logic, Hierarchy(self.circuit, parsed)
+        self.pins: list[Pin] = []
+        self._inputs: dict[int, Pin] = {}
+        """By the WIRE that stands for each."""
         self._clock_refusals: set[str] = set()
-        self._outputs: list[Location | None] = []
 
-    def _ports(self) -> Iterator[tuple[Any, Layout]]:
-        b = self.logic
+    def _place(self, pin: Pin) -> Place:
+        return self.reader.lookup(pin.symbol) if pin.interface else self.reader.inside(pin.symbol)
+
+    def _add(self, name: str, symbol: Any, is_input: bool, interface: Any = None) -> None:
+        b, reader, layout = self.logic, self.reader, self.reader.layout(symbol)
+        if layout.form is not Form.BITS:
+            raise reader.refusal(f"the port {name}, which is a {symbol.type},")
+        if any(pin.name == name for pin in self.pins):
+            raise DesignError(f"two ports have the name {name}", hint="rename one", where=b.where)
+        self.pins.append(pin := Pin(name, layout, is_input, b.where, symbol, interface))
+        if is_input:
+            self._inputs[wire := b.placeholder(layout.width)] = pin
+            with reader.continuously():
+                reader.feed(self._place(pin), layout.by_index(whole(wire, layout.width)))
+
+    def _port(self, port: Any) -> None:
+        if not isinstance(port, ast.PortSymbol):
+            raise self.reader.refusal(f"the port {port.name}, which is not one signal,")
+        if port.direction.name not in ("In", "Out"):
+            message = f"{port.name} is an inout, and a tri-state port cannot be imported"
+            raise DesignError(message, hint=NO_TRI_STATE, where=self.logic.where)
+        if not port.isNullPort:
+            self._add(port.name, port, port.direction.name == "In")
+
+    def _members(self, port: Any) -> None:
+        """What the design drives is an output, and the rest are inputs, if a modport has them."""
+        circuit, (instance, modport) = self.circuit, port.connection
+        driven = {cell.variable for cell in (*circuit.drivers, *circuit.updates)} | {
+            *circuit.writes
+        }
+        listed = [one for one in modport or () if isinstance(one, ast.ModportPortSymbol)]
+        if any(
+            one.internalSymbol is None or one.direction.name not in ("In", "Out") for one in listed
+        ):
+            raise self.reader.refusal(f"the port {port.name}, with an inout or an expression,")
+        ways = {one.internalSymbol: one.direction.name for one in listed}
+        for member in instance.body:
+            if isinstance(member, ast.NetSymbol | ast.VariableSymbol):
+                is_driven = self.reader.lookup(member).root in driven
+                usual = "Out" if is_driven else "In"
+                is_own_input = instance.body.findPort(member.name) and not is_driven
+                way = ways.get(member, "" if modport and not is_own_input else usual)
+                if way == "Out" or (way == "In" and not is_driven):
+                    self._add(f"{port.name}_{member.name}", member, way == "In", port)
+
+    def _read(self) -> None:
+        b, buses = self.logic, []
         for port in self.top.body.portList:
             b.where = self.parsed.line(port.location)
-            if not isinstance(port, ast.PortSymbol):
-                raise self.reader.refusal(f"the port {port.name}, which is not one signal,")
-            if port.isNullPort:
-                continue
-            if port.direction.name not in ("In", "Out"):
-                message = f"{port.name} is an inout, and a tri-state port cannot be imported"
-                raise DesignError(message, hint=NO_TRI_STATE, where=b.where)
-            if (layout := self.reader.layout(port)).form is not Form.BITS:
-                raise self.reader.refusal(f"the port {port.name}, which is a {port.type},")
-            yield port, layout
+            if not isinstance(port, ast.InterfacePortSymbol):
+                self._port(port)
+            elif isinstance(port.connection[0], ast.InstanceSymbol):
+                buses.append((port, b.where))
+            else:
+                hint = "wrap the module in one that declares the interfaces"
+                raise self.reader.refusal(
+                    f"the port {port.name}, which is not one interface,", hint
+                )
+        self.reader.read_all([*(port.connection[0] for port, _ in buses), self.top])
+        for port, b.where in buses:
+            self._members(port)
 
-    def netlist(self, name: str) -> Netlist:
+    def _show_signals(self) -> None:
         b, reader = self.logic, self.reader
-        inputs, outputs = dict[int, Port](), list[tuple[Port, Any]]()
-        for port, layout in self._ports():
-            made = Port(port.name, (Field(layout.width, layout.signed),))
-            if port.direction.name == "Out":
-                outputs.append((made, port))
-                self._outputs.append(b.where)
-                continue
-            inputs[wire := b.placeholder(layout.width)] = made
+        reader.process, ports = Process(b), {pin.name for pin in self.pins}
+        for symbol in reader.declared:
+            if (path := reader.path_of(symbol)) not in ports and reader.layout(
+                symbol
+            ).form is Form.BITS:
+                place = reader.lookup(symbol)
+                for name, low, part in place.layout.named_parts(path):
+                    value = b.node(reader.read(place._replace(layout=part, low=place.low + low)))
+                    what = Property(Kind.DISPLAY, _Signal.of(name, part), formats=(Format(),))
+                    self.circuit.checks.append(Check(what, b.yes, [value], None, None))
+
+    def netlist(self) -> Netlist:
+        b, reader, results = self.logic, self.reader, []
+        self._read()
+        outputs = [pin for pin in self.pins if not pin.is_input]
+        for pin in outputs:
+            b.where = pin.where
             with reader.continuously():
-                reader.feed(reader.inside(port), layout.by_index(whole(wire, layout.width)))
-        b.where = self.parsed.line(self.top.definition.location)
-        where = b.where
-        reader.read_all([self.top])
-        results = []
-        for (made, port), b.where in zip(outputs, self._outputs):
-            with reader.continuously():
-                value = reader.layout(port).by_index(reader.read(reader.inside(port)))
-            results.append(b.node(value, made.fields[0].signed))
+                value = pin.layout.by_index(reader.read(self._place(pin)))
+            results.append(b.node(value, pin.layout.signed))
+        if self._has_signals:
+            self._show_signals()
         signals = Signals(self.circuit)
-        pins = {wire: port.name for wire, port in inputs.items() if port.width == 1}
-        clocks = Clocks(signals, pins, self.clocked.declared, self.clocked.first, self.unused)
+        bits = {wire: pin.name for wire, pin in self._inputs.items() if pin.layout.width == 1}
+        clocks = Clocks(signals, bits, self.clocked.declared, self.clocked.first, self.unused)
         self.state = State(signals, clocks)
         self.state.connect()
-        kept = self._connect_inputs(inputs, {domain.clock for domain in clocks.domains})
-        shown = tuple(made for made, _ in outputs)
+        inputs = self._connect_inputs({domain.clock for domain in clocks.domains})
         netlist = Netlist(
-            name, kept, shown, tuple(b.nodes), tuple(results), domains=clocks.domains, where=where
+            self.parsed.source.top,
+            inputs,
+            tuple(map(_port_of, outputs)),
+            tuple(b.nodes),
+            tuple(results),
+            domains=clocks.domains,
+            where=self.parsed.line(self.top.definition.location),
         )
-        netlist = with_crossings(passes.order(_needed(netlist)), at_ports=False)
+        netlist = with_crossings(ordered(netlist), at_ports=False)
         return passes.optimise(passes.simplify(netlist))
 
-    def _connect_inputs(self, inputs: dict[int, Port], clocks: set[str | None]) -> tuple[Port, ...]:
+    def _connect_inputs(self, clocks: set[str | None]) -> tuple[Port, ...]:
         b, kept = self.logic, list[Port]()
-        for wire, port in inputs.items():
-            b.where = None
+        for wire, pin in self._inputs.items():
+            b.where, port = None, _port_of(pin)
             if port.name in clocks:
                 node = b.node(b.refused(1, f"the clock {port.name} is used as data", _CLOCK_HINT))
                 self._clock_refusals.add(b.nodes[node].attr.label)
@@ -188,10 +279,7 @@ class _Translation:
         """Raises what an output or an assertion depends on. A cover or a display is dropped."""
         if not (refused := self._refused(netlist)):
             return netlist
-        nodes, users = list(netlist.nodes), [list[int]() for _ in netlist.nodes]
-        for index, node in enumerate(nodes):
-            for arg in node.args:
-                users[arg].append(index)
+        nodes, users = list(netlist.nodes), users_of(netlist)
         causes = {index: index for index in refused}
         for index in (pending := list(refused)):
             for user in users[index]:
@@ -207,9 +295,9 @@ class _Translation:
                 )
             return found
 
-        for result, where in zip(netlist.results, self._outputs):
+        for result, pin in zip(netlist.results, [pin for pin in self.pins if not pin.is_input]):
             if result in causes:
-                raise error(causes[result], where)
+                raise error(causes[result], pin.where)
         for index, cause in causes.items():
             if (node := nodes[index]).op is ops.PROPERTY:
                 if not is_observer(node):

@@ -14,6 +14,8 @@ from hwgen.errors import Location
 from hwgen.importers.slang.bits import Bits, X, constant, join, whole
 
 STRING_BITS = 8 * 1024
+_MOST_NAMED = 256
+"""The words of a larger array cannot be probed."""
 _WIDEST_CELL = 64
 """A wider struct or array is cut at its members, so that each is chosen and stored by itself."""
 
@@ -66,6 +68,19 @@ class Layout:
 
     def cut(self, value: Bits) -> list[Bits]:
         return [value.part(low, high - low) for low, high in pairwise(self.edges)]
+
+    def named_parts(self, name: str, low: int = 0) -> Iterator[tuple[str, int, Layout]]:
+        """Itself, its members and its words, as Verilog names them, each with its lowest bit."""
+        if self.packed:
+            yield name, low, self
+        for member, (start, part) in self.members.items():
+            yield from part.named_parts(f"{name}.{member}", low + start)
+        if self.element and (self.element.members or not self.packed) and self.count <= _MOST_NAMED:
+            for n in range(self.count):
+                index = self.right + (n if self.left > self.right else -n)
+                yield from self.element.named_parts(
+                    f"{name}[{index}]", low + n * self.element.width
+                )
 
     def blank(self, width: int) -> Bits:
         """What a variable holds before it is assigned, and what is read out of range."""

@@ -1,0 +1,1 @@
+"""A seeded fuzzer: random SystemVerilog modules, imported and compared with the simulators."""
