@@ -2,14 +2,29 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+import typer
+
+from hwgen.passes.pipelining import SlowPath
 from hwgen.targets import family_of
 
 if TYPE_CHECKING:
     from hwgen.synthesis.results import DomainRate, Report
     from hwgen.synthesis.tracing import Step
+
+
+@contextmanager
+def missing_a_clock_exits() -> Iterator[None]:
+    """A clock that is refused has the same status as one that is measured and missed."""
+    try:
+        yield
+    except SlowPath as missed:
+        print(missed, file=sys.stderr)
+        raise typer.Exit(1) from None
 
 
 def as_text(found: Report, surroundings: str) -> str:

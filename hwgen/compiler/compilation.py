@@ -78,7 +78,8 @@ class Compilation:
 
     With `insist`, a path that can take no stage and cannot meet the clock is an error. `picks` has
     an implementation for some designs, which each takes wherever it can. `points` adds a cover
-    property for each branch. If it is `one_of_many`, a rule need not match in this one.
+    property for each branch. If it is `one_of_many`, a rule need not match in this one. `stretch`
+    lengthens the stages of a design that is not routed yet.
     """
 
     def __init__(
@@ -91,13 +92,14 @@ class Compilation:
         points: bool = False,
         picks: Mapping[Design, str] | None = None,
         one_of_many: bool = False,
+        stretch: float = 1,
     ) -> None:
         target, clock_mhz = as_routed(top, target, clock_mhz)
         stretches = dict(held.stretches) if (held := routing(top)) else {}
         self.rates = rates = _rates(top, target, clock_mhz)
 
         def attempt(more: Mapping[str, str]) -> Attempt:
-            scheduler = Scheduler(lambda mhz: Clock(target, mhz, stretches.get(mhz, 1)))
+            scheduler = Scheduler(lambda mhz: Clock(target, mhz, stretches.get(mhz, stretch)))
             chooser = Chooser(
                 scheduler,
                 hardware=True,

@@ -113,8 +113,8 @@ def bitstream(
     device, part, options = _part(placer, device, package, speed)
     board = Pins(Path(pins), family.constraints[0])
 
-    def ready(design: Design) -> Job:
-        job = prepare(design, target, clock_mhz, None, place=True, wide_luts=wide_luts)
+    def ready(design: Design, stretch: float = 1) -> Job:
+        job = prepare(design, target, clock_mhz, None, True, wide_luts=wide_luts, stretch=stretch)
         board.check(job.verilog.top, allow_unused_pins)
         job = _with_rates(job, board)
         timing = Constraints(job.verilog, family)

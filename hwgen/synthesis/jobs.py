@@ -39,6 +39,7 @@ def prepare(
     seed: int | None = None,
     wide_luts: bool = True,
     rewrite: Callable[[Any], object] | None = None,
+    stretch: float = 1,
 ) -> Job:
     """A routed design keeps its own part, seed and kind of LUTs, unless it is given others."""
     target, clock_mhz = as_routed(design, target, clock_mhz)
@@ -69,7 +70,7 @@ def prepare(
     if not wide_luts and family.synthesis.without_wide_luts:
         commands += f" {family.synthesis.without_wide_luts}"
     programs.find("yosys")
-    compilation = Compilation(design, target, clock_mhz, insist=False)
+    compilation = Compilation(design, target, clock_mhz, insist=False, stretch=stretch)
     netlist, rates = compilation.hardware, compilation.rates
     refuse_calls(netlist)
     with paused_collector():

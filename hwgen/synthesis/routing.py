@@ -14,6 +14,7 @@ from hwgen.errors import DesignError, InputError, here
 from hwgen.ir import Netlist
 from hwgen.lang import Design
 from hwgen.lang.modules import Routing, with_routing
+from hwgen.passes.pipelining import SlowPath
 from hwgen.synthesis.jobs import Job
 from hwgen.synthesis.measuring import Measurement
 from hwgen.synthesis.results import Report
@@ -62,21 +63,38 @@ def once(design: Design, job: Job) -> Search:
     return Attempt(design, job, found, job.report(found))
 
 
-def fewest_stages(design: Design, prepare: Callable[[Design], Job]) -> Search:
+def fewest_stages(design: Design, prepare: Callable[..., Job]) -> Search:
     """The pipeline with the fewest stages that meets every clock, or else the nearest miss."""
     design = with_routing(design, None)
-    job = prepare(design)
-    refuse_unplaced(job)
+    step, job = first_job(design, prepare)
     if not job.rates:
         raise InputError(
             "routing settles the pipeline for a clock, and none was given",
             hint="give one with --clock, clock_mhz= or Domain(mhz=...)",
             where=here(),
         )
-    return _Searcher(design, job, prepare).run()
+    return _Searcher(design, job, prepare).run(step)
 
 
-def refuse_unplaced(job: Job) -> None:
+def first_job(design: Design, prepare: Callable[..., Job]) -> tuple[int, Job]:
+    """Where a search starts, and the power of its stretch.
+
+    The table may find an interval too short for a loop that would route. So the stages grow until
+    the loop fits.
+    """
+    refusals = []
+    for step in range(0, _MOST_STEPS + 1, 2):
+        try:
+            job = prepare(design, stretch=_stretch(step))
+        except SlowPath as refusal:
+            refusals.append(refusal)
+        else:
+            _refuse_unplaced(job)
+            return step, job
+    raise refusals[0]
+
+
+def _refuse_unplaced(job: Job) -> None:
     if not job.placement:
         raise InputError(
             f"nothing is placed and routed for {job.target}, so routing cannot settle the pipeline",
@@ -91,8 +109,8 @@ class _Searcher:
         self._design, self._first, self._prepare = design, first, prepare
         self._missed: list[Attempt] = []
 
-    def run(self) -> Search:
-        steps = dict.fromkeys(self._first.rates, 0)
+    def run(self, step: int) -> Search:
+        steps = dict.fromkeys(self._first.rates, step)
         best = last = yield from self._placed(steps, self._first)
         in_vain = 0
         while best.report.met is False:
@@ -157,7 +175,7 @@ class _Searcher:
 
     def _held(self, steps: Steps, job: Job) -> Design:
         assert job.placement
-        stretches = tuple((mhz, round(_STEP**step, 4)) for mhz, step in steps.items())
+        stretches = tuple((mhz, _stretch(step)) for mhz, step in steps.items())
         part = None if job.placement.pins else job.placement.part
         tools = part, job.placement.seed, job.wide_luts
         return with_routing(self._design, Routing(job.target, job.clock_mhz, stretches, *tools))
@@ -198,6 +216,10 @@ def _slack(report: Report, domains: tuple[int, ...] | None = None) -> float:
     chosen = rates if domains is None else [rates[domain] for domain in domains]
     shares = (rate.fmax_mhz / rate.clock_mhz for rate in chosen if rate.fmax_mhz and rate.clock_mhz)
     return min(shares, default=1)
+
+
+def _stretch(step: int) -> float:
+    return round(_STEP**step, 4)
 
 
 def _steps_in(ratio: float) -> int:

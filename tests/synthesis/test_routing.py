@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from functools import partial
 
 import pytest
@@ -13,6 +14,7 @@ from hwgen import (
     InputError,
     Model,
     Output,
+    Reg,
     Stream,
     UInt,
     build,
@@ -23,6 +25,7 @@ from hwgen import (
     streamed,
 )
 from hwgen.compiler import compile_design
+from hwgen.passes.pipelining import SlowPath
 from hwgen.synthesis import report, routed
 from hwgen.synthesis.explore.choices import Choices, read_choices
 from hwgen.synthesis.jobs import Job, prepare
@@ -109,6 +112,41 @@ def test_a_clock_that_nothing_meets_is_refused_with_the_figure_of_the_report(rou
     assert list(tmp_path.iterdir()) == []
 
 
+@module
+class Loop:
+    x, y = Input(U8), Output(U8)
+
+    @reference
+    def definition(self):
+        state = Reg(U8)
+        state.drive(mix(state ^ self.x))
+        self.y.drive(state)
+
+
+def test_routing_decides_an_interval_that_the_table_refuses(router):
+    least = compile_design(streamed(Loop(), interval="auto"), ECP5, 100).interval
+    design = streamed(Loop(), interval=least - 1)
+    with pytest.raises(SlowPath, match=f"at least {least}"):
+        report(design, target=ECP5, clock_mhz=100)
+    router(lambda *_: 101)
+    found = routed(design, target=ECP5, clock_mhz=100)
+    state, expected = 0, []
+    for x in range(9):
+        expected.append(state)
+        state = mix(state ^ x)
+    assert compile_design(found).interval == least - 1
+    assert Model(found, engine="python").transfers(s_axis=range(9)).m_axis.tolist() == expected
+    router(lambda *_: 80)
+    with pytest.raises(SlowPath, match="best pipeline reaches 80 MHz"):
+        routed(design, target=ECP5, clock_mhz=100)
+
+
+def test_a_report_exits_with_1_for_a_clock_that_is_refused(cli, tmp_path):
+    (file := tmp_path / "top.py").write_text(SOURCE)
+    status, printed = cli("report", file, "--target", "asic", "--clock", 1e6)
+    assert status == 1 and "nothing on asic runs" in printed
+
+
 def test_each_domain_gets_its_own_stages():
     @module
     class Two:
@@ -167,6 +205,23 @@ def test_what_explore_routed_is_what_its_choices_build(router, cli, tmp_path):
     assert (found["latency"], found["seed"], found["wide_luts"]) == (5, 1, False)
     other = json.loads(cli("build", file, *chosen, "--clock", 50, "-o", tmp_path / "rtl")[1])
     assert "routed" not in other
+
+
+def test_explore_tries_each_interval_with_and_without_wide_luts(monkeypatch, cli, tmp_path):
+    def measure(job, call=None):
+        luts = (900 if "-nowidelut" in job.commands else 1200) // job.netlist.interval
+        return Measurement({"LUT4": luts}, (Timed("clk", "clk", 5000),))
+
+    monkeypatch.setattr(Job, "measure", measure)
+    (file := tmp_path / "top.py").write_text(SOURCE)
+    options = "--interval", "1,3", "--goal", "area", "--vectors", 64, "-p", "rounds=2"
+    status, printed = cli("explore", file, *options, "-o", tmp_path / "out")
+    assert status == 0 and re.search(r"latency +interval +LUTs", printed)
+    points = json.loads((tmp_path / "out/explore.json").read_text())["points"]
+    tried = [(point["interval"], point["wide_luts"], point["luts"]) for point in points]
+    assert tried == [(1, True, 1200), (1, False, 900), (3, True, 400), (3, False, 300)]
+    found = json.loads(cli("report", file, "--choices", tmp_path / "out/choices.json", "--json")[1])
+    assert (found["interval"], found["wide_luts"]) == (3, False)
 
 
 def test_choices_keep_the_first_format_where_it_holds_them(tmp_path):

@@ -25,7 +25,7 @@ from hwgen.cli.options import (
     Uses,
     WideLuts,
 )
-from hwgen.cli.reports import as_text
+from hwgen.cli.reports import as_text, missing_a_clock_exits
 from hwgen.targets import FAMILIES
 
 _DEVICES = " ".join(
@@ -78,20 +78,21 @@ def bitstream(
     chosen = settle(
         choices, target, clock, parameters, uses, USUAL_CHIP, interval=interval, wide_luts=wide_luts
     )
-    made = synthesis.bitstream(
-        load_chosen(file, top, chosen),
-        target=chosen.target,
-        pins=pins,
-        out=out,
-        clock_mhz=chosen.clock_mhz,
-        device=device,
-        package=package,
-        speed=speed,
-        route=route,
-        seed=1 if seed is None else seed,
-        wide_luts=chosen.wide_luts,
-        allow_unused_pins=allow_unused_pins,
-    )
+    with missing_a_clock_exits():
+        made = synthesis.bitstream(
+            load_chosen(file, top, chosen),
+            target=chosen.target,
+            pins=pins,
+            out=out,
+            clock_mhz=chosen.clock_mhz,
+            device=device,
+            package=package,
+            speed=speed,
+            route=route,
+            seed=1 if seed is None else seed,
+            wide_luts=chosen.wide_luts,
+            allow_unused_pins=allow_unused_pins,
+        )
     written = made.file and (str(out / made.file.name) if out else os.path.relpath(made.file))
     if as_json:
         print(json.dumps({**made.report.as_json(), "file": written}, indent=2))

@@ -24,7 +24,7 @@ from hwgen.cli.options import (
     Uses,
     WideLuts,
 )
-from hwgen.cli.reports import as_text
+from hwgen.cli.reports import as_text, missing_a_clock_exits
 
 
 def report(
@@ -60,16 +60,17 @@ def report(
         wide_luts=wide_luts,
         seed=seed,
     )
-    found = synthesis.report(
-        load_chosen(file, top, chosen),
-        target=chosen.target,
-        clock_mhz=chosen.clock_mhz,
-        part=part,
-        place=place,
-        route=route,
-        seed=chosen.seed if place else seed,
-        wide_luts=chosen.wide_luts,
-    )
+    with missing_a_clock_exits():
+        found = synthesis.report(
+            load_chosen(file, top, chosen),
+            target=chosen.target,
+            clock_mhz=chosen.clock_mhz,
+            part=part,
+            place=place,
+            route=route,
+            seed=chosen.seed if place else seed,
+            wide_luts=chosen.wide_luts,
+        )
     print(
         json.dumps(found.as_json(), indent=2)
         if as_json

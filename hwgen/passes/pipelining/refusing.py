@@ -42,6 +42,8 @@ def refuse_slow_paths(clock: Clock, netlist: Netlist, domain: int = 0) -> str | 
     text += f"\n  the loop's registers: {registers}" * bool(registers)
     if least_delay(flat, clock.chip) <= clock.period:
         return f"{netlist.name} may not {miss}, by estimate:{text}"
+    if clock.chip.family.placer:
+        fix += "; --route lets nextpnr decide, on the --part that you name"
     raise SlowPath(
         f"{netlist.name} cannot {miss}, by estimate:{text}",
         hint=f"ask for a slower clock, or {fix}",

@@ -41,7 +41,7 @@ def page(found: Exploration) -> str:
         )
         lines.append(f"<p>The goal is {escape(str(found.goal))}: {outcome}.</p>")
     lines += [
-        "<p>Filled points are the Pareto front: no other is as good in clock rate, latency and "
+        "<p>Filled points are the Pareto front: no other is as good in clock rate, cycles and "
         "every resource, and better in one. Area is logic cells plus flip-flops, with "
         f"{BLOCK_AREA} for each DSP or RAM block.</p>",
         *_plot(found, kinds),

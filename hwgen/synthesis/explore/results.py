@@ -80,7 +80,8 @@ class Exploration:
         rate = "MHz (estimate)" if self.estimated else "MHz"
         others = list(dict.fromkeys(d.name for r in self._reports for d in r.domains[1:]))
         columns = [f"{name} {rate}" for name in others]
-        rows = [["front", "choices", "asked", rate, *columns, "latency", *resources]]
+        cycles = ["latency"] + ["interval"] * any(r.interval > 1 for r in self._reports)
+        rows = [["front", "choices", "asked", rate, *columns, *cycles, *resources]]
         for place, point in enumerate(self.ranked):
             report = point.report
             assert report
@@ -92,7 +93,8 @@ class Exploration:
             if report.untimed:
                 rates[1:] = ["unknown"] * len(rates[1:])
             counts = (f"{count:,}" for count in report.counts.values())
-            rows.append([mark, point.choices.label, *rates, str(report.latency), *counts])
+            timing = (str(getattr(report, name)) for name in cycles)
+            rows.append([mark, point.choices.label, *rates, *timing, *counts])
         return rows
 
     def as_json(self) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from hwgen.synthesis.explore.choices import Choices
 from hwgen.synthesis.explore.points import Point
 from hwgen.synthesis.jobs import Job, prepare
 from hwgen.synthesis.measuring import Measurement
-from hwgen.synthesis.routing import Search, fewest_stages, once, refuse_unplaced
+from hwgen.synthesis.routing import Search, fewest_stages, first_job, once
 from hwgen.tools import cluster
 
 
@@ -69,9 +69,7 @@ def measure_all(
         ready = partial(prepare, target=choices.target, clock_mhz=choices.clock_mhz, part=part)
         ready = partial(ready, place=place, seed=choices.seed, wide_luts=choices.wide_luts)
         try:
-            job = ready(design)
-            if route:
-                refuse_unplaced(job)
+            job = first_job(design, ready)[1] if route else ready(design)
             verify(choices, design, job)
             search = fewest_stages(design, ready) if route and job.rates else once(design, job)
         except HwgenError as error:
