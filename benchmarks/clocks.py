@@ -1,7 +1,7 @@
 """Clock rates after place and route on an ECP5, and the time that pipelining takes.
 
 python -m benchmarks.clocks            # twenty designs at three clocks: some minutes
-python -m benchmarks.clocks --route    # the same, and each settled by routing
+python -m benchmarks.clocks --route    # also the stages that routing takes away: half an hour
 python -m benchmarks.clocks --retimed  # larger designs beside Yosys's retiming: about an hour
 """
 
@@ -14,7 +14,6 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import product
 from random import Random
 
 import numpy as np
@@ -29,10 +28,10 @@ from hwgen.lib import ConstMatMul, Fir
 from hwgen.lib.floats import FloatAdd, FloatFma, FloatMul
 from hwgen.lib.multiply import Multiply
 from hwgen.passes import balance, flatten
-from hwgen.synthesis import Report, report
+from hwgen.synthesis import report
 from hwgen.synthesis.jobs import prepare
 from hwgen.synthesis.measuring import measure
-from hwgen.synthesis.routing import fewest_stages, finish, once, stages
+from hwgen.synthesis.routing import Attempt, fewest_stages, finish, once, stages
 from hwgen.synthesis.yosys import resources
 from hwgen.targets import family_of
 from hwgen.verilog import emit
@@ -46,32 +45,43 @@ RETIMING = (
 
 
 def accuracy(names: Iterable[str], route: bool) -> Iterator[Table]:
-    """How often a pipeline meets its clock, and by how much it overshoots."""
-    ways = {"By default": False}
-    ways |= {"With --route": True} if route else {}
-    columns = [f"{way}: {mhz} MHz" if route else f"{mhz} MHz" for way in ways for mhz in CLOCKS]
-    table = Table("MHz reached on an ECP5, and the cycles taken", ["Design", *columns])
-    found: dict[str, list[tuple[Report, int]]] = {way: [] for way in ways}
+    """How often a pipeline meets its clock, and by how much it overshoots.
+
+    Routing never loses a clock that was met, so without `route` it is tried only on the misses.
+    """
+    columns = ["Design", *(f"{mhz} MHz" for mhz in CLOCKS)]
+    table = Table("MHz reached on an ECP5 / cycles; after an arrow, with --route", columns)
+    usual, settled = list[Attempt](), list[Attempt]()
     for name in names:
-        for way, mhz in product(ways, CLOCKS):
+        cells, design = [], DESIGNS[name]
+        for mhz in CLOCKS:
             ready = partial(prepare, target=TARGET, clock_mhz=mhz, part=None, place=True)
-            design = DESIGNS[name]
-            made = finish(
-                fewest_stages(design, ready) if ways[way] else once(design, ready(design))
-            )
-            found[way].append((made.report, stages(made.job.netlist)[1]))
-        cells = (cell for way in ways for cell in found[way][-len(CLOCKS) :])
-        table.add(
-            name, *(f"{r.fmax_mhz:.0f}{'' if r.met else ' (missed)'}, in {n}" for r, n in cells)
-        )
+            tries = [finish(once(design, ready(design)))]
+            if route or not tries[0].report.met:
+                tries.append(finish(fewest_stages(design, ready)))
+            usual.append(tries[0])
+            settled.append(tries[-1])
+            cells.append(" → ".join(map(_shown, tries)))
+        table.add(name, *cells)
         print(*table.rows[-1], sep=" | ", file=sys.stderr, flush=True)
     yield table
-    table = Table("In all", ["Pipelines", "Met", "Median overshoot", "Cycles"])
-    for way, results in found.items():
-        overshoot = statistics.median(r.fmax_mhz / r.clock_mhz - 1 for r, _ in results)
-        met = f"{sum(bool(r.met) for r, _ in results)} of {len(results)}"
-        table.add(way, met, f"{overshoot:.1%}", str(sum(cycles for _, cycles in results)))
+    table = Table("In all", ["Pipelines", "Met", "Median overshoot", "Worst", "Cycles"])
+    for way, found in ("By default", usual), (f"--route{' on the misses' * (not route)}", settled):
+        shares = [a.report.fmax_mhz / a.report.clock_mhz - 1 for a in found]
+        met = f"{sum(bool(a.report.met) for a in found)} of {len(found)}"
+        figures = f"{statistics.median(shares):.1%}", f"{min(shares):.1%}"
+        table.add(way, met, *figures, str(sum(map(_cycles, found))))
     yield table
+
+
+def _cycles(attempt: Attempt) -> int:
+    return stages(attempt.job.netlist)[1]
+
+
+def _shown(attempt: Attempt) -> str:
+    return f"{attempt.report.fmax_mhz:.0f} / {_cycles(attempt)}" + " (missed)" * (
+        not attempt.report.met
+    )
 
 
 def designs() -> dict[str, Design]:

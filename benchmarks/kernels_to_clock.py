@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from itertools import pairwise
+from functools import reduce
+from operator import xor
 from typing import Any
 
 from hwgen import (
@@ -13,209 +12,177 @@ from hwgen import (
     FP32,
     Array,
     Bit,
-    Input,
-    Memory,
-    Output,
     Reg,
     SInt,
     UInt,
-    Wire,
     array,
-    case,
     concat,
     delay,
     maximum,
     minimum,
-    module,
     mux,
-    reference,
     streamed,
-    switch,
 )
 from hwgen.lang import Design
 from hwgen.lib import FloatAdd, FloatConvert, FloatMul
+from scripts.kernels import S12, S16, U8, U16, U32, kernel
 
-U8, U16, U32, S12, S16 = UInt(8), UInt(16), UInt(32), SInt(12), SInt(16)
-
-
-def kernel(output: Any, **inputs: Any) -> Callable[[Callable[..., Any]], Design]:
-    """Makes a design from a function of its inputs."""
-
-    def design(function: Callable[..., Any]) -> Design:
-        def definition(self: Any) -> None:
-            self.result.drive(function(*(getattr(self, name) for name in inputs)))
-
-        members = {name: Input(type) for name, type in inputs.items()}
-        members |= {"result": Output(output), "definition": reference(definition)}
-        return module(type(function.__name__.title().replace("_", ""), (), members))()
-
-    return design
+S8, U12 = SInt(8), UInt(12)
 
 
-@kernel(Array(S12, 2), x=S12, y=S12, angle=S12)
-def cordic(x: Any, y: Any, angle: Any) -> Any:
-    for step in range(8):
-        turn, back = round(math.atan(2**-step) / math.pi * 2048), angle < 0
-        x, y, angle = (
-            mux(back, x + (y >> step), x - (y >> step)).wrap(S12),
-            mux(back, y - (x >> step), y + (x >> step)).wrap(S12),
-            mux(back, angle + turn, angle - turn).wrap(S12),
-        )
-    return [x, y]
+@kernel(Array(U16, 4), x=Array(U16, 4))
+def sort(x: Any) -> Any:
+    items = list(x)
+    for i, j in (0, 1), (2, 3), (0, 2), (1, 3), (1, 2):
+        items[i], items[j] = minimum(items[i], items[j]), maximum(items[i], items[j])
+    return items
 
 
-@kernel(UInt(12), x=UInt(24))
-def square_root(x: Any) -> Any:
-    root, rest = 0, 0
-    for step in range(12):
-        rest = rest << 2 | x[22 - 2 * step : 24 - 2 * step]
-        trial = rest - (root << 2 | 1)
-        root, rest = root << 1 | (trial >= 0), mux(trial >= 0, trial, rest).wrap(UInt(step + 2))
-    return root
+@kernel(Array(U8, 3), over=Array(U8, 3), under=Array(U8, 3), alpha=U8)
+def blend(over: Any, under: Any, alpha: Any) -> Any:
+    totals = [a * alpha + b * (255 - alpha) + 128 for a, b in zip(over, under)]
+    return [(total + (total >> 8) >> 8).wrap(U8) for total in totals]
 
 
-@kernel(U16, n=U16, d=U8)
-def divide(n: Any, d: Any) -> Any:
-    return n // d
+@kernel(U12, corners=Array(U12, 4), x=UInt(6), y=UInt(6))
+def bilinear(corners: Any, x: Any, y: Any) -> Any:
+    def between(a: Any, b: Any, share: Any) -> Any:
+        return (a + ((b - a) * share + 32 >> 6)).wrap(U12)
+
+    return between(between(corners[0], corners[1], x), between(corners[2], corners[3], x), y)
 
 
-@kernel(Array(U8, 3), rgb=Array(U8, 3))
-def ycbcr(rgb: Any) -> Any:
-    rows = ((66, 129, 25), 16), ((-38, -74, 112), 128), ((112, -94, -18), 128)
-    sums = ((sum(k * c for k, c in zip(row, rgb)) + 128 >> 8) + offset for row, offset in rows)
-    return [total.saturate(U8) for total in sums]
+@kernel(Array(U32, 2), v=Array(U32, 2), key=Array(U32, 2))
+def xtea(v: Any, key: Any) -> Any:
+    a, b = v
+    for number in range(3):
+        mixed = (b << 4 ^ b >> 5) + b ^ key[number % 2] + 0x9E37_79B9 * (number + 1)
+        a, b = b, (a + mixed).wrap(U32)
+    return [a, b]
 
 
-@kernel(U8, w=Array(U8, 9))
-def sobel(w: Any) -> Any:
-    across = w[2] + 2 * w[5] + w[8] - w[0] - 2 * w[3] - w[6]
-    down = w[6] + 2 * w[7] + w[8] - w[0] - 2 * w[1] - w[2]
-    return (abs(across) + abs(down)).saturate(U8)
+@kernel(U16, re=S16, im=S16)
+def magnitude(re: Any, im: Any) -> Any:
+    large, small = maximum(abs(re), abs(im)), minimum(abs(re), abs(im))
+    return maximum(large, large - (large >> 3) + (small >> 1)).saturate(U16)
 
 
-@kernel(U8, w=Array(U8, 9))
-def median(w: Any) -> Any:
-    def middle(a: Any, b: Any, c: Any) -> Any:
-        return maximum(minimum(a, b), minimum(maximum(a, b), c))
-
-    rows = [list(w[first : first + 3]) for first in (0, 3, 6)]
-    lows, highs = [minimum(*row) for row in rows], [maximum(*row) for row in rows]
-    return middle(maximum(*lows), middle(*(middle(*row) for row in rows)), minimum(*highs))
-
-
-@kernel(U32, x=U16, y=U16, key=U16)
-def speck(x: Any, y: Any, key: Any) -> Any:
-    for number in range(10):
-        x = (x.rotr(7) + y).wrap(U16) ^ key.rotl(number)
-        y = y.rotl(2) ^ x
-    return concat(x, y)
+@kernel(UInt(27), word=U32)
+def hamming(word: Any) -> Any:
+    """Corrects one wrong bit of 32, and flags two."""
+    checks = [reduce(xor, (word[n] for n in range(32) if n >> k & 1)) for k in range(5)]
+    syndrome, is_odd = concat(*reversed(checks)), word.parity()
+    data = [word[n] ^ is_odd & (syndrome == n) for n in range(32) if n & n - 1]
+    return concat(syndrome.any() & (is_odd == 0), *data)
 
 
-@kernel(U32, h=U32)
-def murmur(h: Any) -> Any:
-    h = ((h ^ h >> 16) * 0x85EB_CA6B).wrap(U32)
-    h = ((h ^ h >> 13) * 0xC2B2_AE35).wrap(U32)
-    return h ^ h >> 16
+@kernel(U8, x=S16)
+def mu_law(x: Any) -> Any:
+    size = (minimum(abs(x), 32635) + 132).wrap(UInt(15))
+    exponent = (8 - size[7:15].leading_zeros() - 1).wrap(UInt(3))
+    return ~concat(x < 0, exponent, (size >> exponent)[3:7])
 
 
-@kernel(UInt(11), a=Array(U8, 8), b=Array(U8, 8))
-def differences(a: Any, b: Any) -> Any:
-    return sum(abs(x - y) for x, y in zip(a, b))
+@kernel(Array(S12, 4), x=Array(SInt(9), 4))
+def cosine_transform(x: Any) -> Any:
+    even, odd = (x[0] + x[3], x[1] + x[2]), (x[0] - x[3], x[1] - x[2])
+    sums = 64 * (even[0] + even[1]), 83 * odd[0] + 36 * odd[1]
+    differences = 64 * (even[0] - even[1]), 36 * odd[0] - 83 * odd[1]
+    return [(total + 16 >> 5).saturate(S12) for total in (*sums, *differences)]
 
 
-@kernel(Array(S16, 4), a=Array(S16, 2), b=Array(S16, 2), w=Array(S16, 2))
-def butterfly(a: Any, b: Any, w: Any) -> Any:
-    exact = b[0] * w[0] - b[1] * w[1], b[0] * w[1] + b[1] * w[0]
-    turned = [part + (1 << 14) >> 15 for part in exact]
-    return [(x + sign * t).saturate(S16) for sign in (1, -1) for x, t in zip(a, turned)]
+@kernel(S8, total=SInt(24), bias=S16, scale=UInt(15), shift=UInt(4), zero=S8)
+def requantise(total: Any, bias: Any, scale: Any, shift: Any, zero: Any) -> Any:
+    scaled = (total + bias) * scale >> 14 >> shift
+    return (maximum(scaled + 1 >> 1, 0) + zero).saturate(S8)
 
 
-@kernel(S16, x=S16, c=Array(S16, 4))
-def horner(x: Any, c: Any) -> Any:
-    total = c[3]
-    for coefficient in c[2], c[1], c[0]:
-        total = ((total * x >> 15) + coefficient).saturate(S16)
-    return total
+@kernel(U16, header=Array(U16, 10))
+def checksum(header: Any) -> Any:
+    total = sum(header)
+    total = total[:16] + (total >> 16)
+    return ~(total + (total >> 16)).wrap(U16)
 
 
-@kernel(Array(U32, 4), state=Array(U32, 4))
-def chacha(state: Any) -> Any:
-    a, b, c, d = state
-    for first, second in ((16, 12), (8, 7)) * 2:
-        a = (a + b).wrap(U32)
-        d = (d ^ a).rotl(first)
-        c = (c + d).wrap(U32)
-        b = (b ^ c).rotl(second)
-    return [a, b, c, d]
+@kernel(UInt(15), scores=Array(U12, 8))
+def best_score(scores: Any) -> Any:
+    found = [concat(UInt(3).const(place), score) for place, score in enumerate(scores)]
+    while len(found) > 1:
+        found = [mux(b[:12] > a[:12], b, a) for a, b in zip(found[::2], found[1::2])]
+    return found[0]
 
 
-@kernel(U16, x=UInt(24))
-def logarithm(x: Any) -> Any:
-    zeros = x.leading_zeros()
-    fraction = x.shl(zeros)[10:23]
-    points = [round(2048 * math.log2(1 + n / 32)) for n in range(33)]
-    bases = Memory(UInt(11), 32, init=points[:32])
-    slopes = Memory(UInt(7), 32, init=[b - a for a, b in pairwise(points)])
-    segment = fraction[8:13]
-    return ((23 - zeros << 11) + bases[segment] + (slopes[segment] * fraction[:8] >> 8)).wrap(U16)
+@kernel(Array(U8, 3), seconds=UInt(17))
+def time_of_day(seconds: Any) -> Any:
+    minutes = seconds // 60
+    return [part.wrap(U8) for part in (minutes // 60, minutes % 60, seconds % 60)]
 
 
-@kernel(UInt(20), x=U16)
-def decimal_digits(x: Any) -> Any:
-    digits = UInt(20).const(0)
-    for bit in reversed(range(16)):
-        parts = [digits[low : low + 4] for low in range(16, -1, -4)]
-        parts = [mux(part > 4, part + 3, part).wrap(UInt(4)) for part in parts]
-        digits = concat(*parts, x[bit])[:20]
-    return digits
+@kernel(U12, a=U12, b=U12)
+def barrett(a: Any, b: Any) -> Any:
+    product = a * b
+    rest = (product - (product * 5039 >> 24) * 3329).wrap(UInt(13))
+    return mux(rest >= 3329, rest - 3329, rest).wrap(U12)
 
 
-@kernel(UInt(17), words=Array(U16, 4), instruction=UInt(11), limit=U16)
-def alu(words: Any, instruction: Any, limit: Any) -> Any:
-    """Operands from four registers, one of them shifted, and a flag on the result."""
-    a, b, y = words[instruction[:2]], words[instruction[2:4]] >> instruction[4:8], Wire(U16)
-    results = a + b, a - b, a & b, a | b, a ^ b, a < b, a.view(S16) < b.wrap(S16), b
-    with switch(instruction[8:11]):
-        for code, result in enumerate(results):
-            with case(code):
-                y.drive(result.wrap(U16))
-    return concat(y > limit, y)
+@kernel(Array(U8, 4), metrics=Array(U8, 4), costs=Array(UInt(4), 4))
+def viterbi(metrics: Any, costs: Any) -> Any:
+    """Two steps of add, compare and select, and then the least metric is taken from each."""
+    for step in range(2):
+        metrics = [
+            minimum(metrics[n // 2] + costs[n ^ step], metrics[2 + n // 2] + costs[3 - n])
+            for n in range(4)
+        ]
+    least = minimum(minimum(*metrics[:2]), minimum(*metrics[2:]))
+    return [(metric - least).wrap(U8) for metric in metrics]
 
 
-@kernel(S12, x=S12)
-def half_band(x: Any) -> Any:
-    taps = [delay(x, age) for age in range(11)]
-    pairs = (k * (taps[age] + taps[10 - age]) for age, k in ((0, 3), (2, -25), (4, 150)))
-    return (sum(pairs) + 256 * taps[5] + 256 >> 9).saturate(S12)
+@kernel(U32, x=U32, key=U16)
+def present(x: Any, key: Any) -> Any:
+    """Six rounds of a cipher with PRESENT's S-box."""
+    box = array([UInt(4).const(int(digit, 16)) for digit in "C56B90AD3EF84712"])
+    for number in range(6):
+        x ^= concat(key, key).rotl(5 * number)
+        x = concat(*(box[x[low : low + 4]] for low in range(28, -1, -4)))
+        x = concat(x[31], *(x[8 * bit % 31] for bit in range(30, -1, -1)))
+    return x
 
 
-@kernel(Array(Bit, 2), word=U32, pattern=U32, threshold=UInt(10))
-def correlator(word: Any, pattern: Any, threshold: Any) -> Any:
-    """How many bits matched in the last four words, against a threshold and the last count."""
-    matches, total = (~(word ^ pattern)).popcount(), Reg(U8)
-    total.drive((total + (matches - delay(matches, 4))).wrap(U8))
-    return array([5 * total > threshold, total > delay(total)])
+@kernel(U8, x=U8, above=U8)
+def paeth(x: Any, above: Any) -> Any:
+    left, corner = delay(x), delay(above)
+    a, b, c = abs(above - corner), abs(left - corner), abs(left + above - 2 * corner)
+    return (x - mux((a <= b) & (a <= c), left, mux(b <= c, above, corner))).wrap(U8)
+
+
+@kernel(Array(Bit, 2), wanted=S12, measured=S12, limit=S16)
+def controller(wanted: Any, measured: Any, limit: Any) -> Any:
+    """Whether a PID controller's output is above a limit, or below its negative."""
+    error, total = wanted - measured, Reg(SInt(20))
+    total.drive((total + error).wrap(total.type))
+    output = (5 * error + (total >> 4) + 3 * (error - delay(error))).saturate(S16)
+    return array([output > limit, output < -limit])
 
 
 DESIGNS: dict[str, Design] = {
-    "CORDIC, 12 bits": cordic,
-    "Square root, 24 bits": square_root,
-    "Divide, 16 by 8 bits": divide,
-    "BF16 add": FloatAdd(format=BF16),
-    "FP16 multiply": FloatMul(format=FP16),
-    "int32 to FP32": FloatConvert(source=SInt(32), format=FP32),
-    "RGB to YCbCr": ycbcr,
-    "Sobel": sobel,
-    "Median of 9": median,
-    "Speck, 10 rounds": speck,
-    "Murmur's finaliser": murmur,
-    "Sum of 8 differences": differences,
-    "FFT butterfly": butterfly,
-    "Cubic, by Horner": horner,
-    "ChaCha, 2 quarter rounds": chacha,
-    "Logarithm, by table": logarithm,
-    "Binary to decimal": decimal_digits,
-    "ALU with a shifter": alu,
-    "Half-band filter, streamed": streamed(half_band),
-    "Correlator, streamed": streamed(correlator),
+    "Sort 4 of 16 bits": sort,
+    "Alpha blend": blend,
+    "Bilinear interpolation": bilinear,
+    "XTEA, 3 half rounds": xtea,
+    "FP16 add": FloatAdd(format=FP16),
+    "BF16 multiply": FloatMul(format=BF16),
+    "FP32 to int16": FloatConvert(source=FP32, format=S16),
+    "Complex magnitude": magnitude,
+    "Hamming decoder": hamming,
+    "Mu-law encoder": mu_law,
+    "4-point DCT": cosine_transform,
+    "Requantise to int8": requantise,
+    "IPv4 checksum": checksum,
+    "Best of 8 scores": best_score,
+    "Seconds to time of day": time_of_day,
+    "Barrett product": barrett,
+    "Viterbi, 2 steps": viterbi,
+    "S-boxes, 6 rounds": present,
+    "Paeth filter, streamed": streamed(paeth),
+    "PID controller, streamed": streamed(controller),
 }

@@ -1,10 +1,12 @@
-"""Fits a family's delays to random designs that are placed and routed, and adds them to its table.
+"""Fits a family's delays to designs that are placed and routed, and adds them to its table.
 
-python -m scripts.fit_delays fpga.ecp5 --designs 120
+python -m scripts.fit_delays fpga.ecp5 --designs 63
+python -m scripts.fit_delays fpga.ecp5 --designs 0 --kernels 20 --refine
 
-Each design is pipelined by the table as it then is, and takes some seconds to route. Its netlist
-and its rate are kept in a folder, so a later run routes only the designs that are new. A pipeliner
-leans on a table's errors, so fit on half of the designs first, and then on all.
+The designs are random ones, and the kernels of scripts/kernels.py at three clocks. Each is
+pipelined by the table as it then is, and takes some seconds to route. Its netlist and its rate are
+kept in a folder, so a later run routes only the designs that are new. A pipeliner leans on a
+table's errors, so refine a first fit on designs that it has pipelined.
 """
 
 from __future__ import annotations
@@ -14,7 +16,7 @@ import json
 import pickle
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, islice
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -24,12 +26,14 @@ from scipy.optimize import least_squares
 
 from hwgen.compiler.compilation import Compilation
 from hwgen.ir import Netlist
+from hwgen.lang import Design
 from hwgen.passes.pipelining.clock import Clock, chip_of, opened
 from hwgen.passes.pipelining.paths import Analysis
 from hwgen.synthesis.jobs import prepare
 from hwgen.targets import FAMILIES, Delays, delays_of
 from hwgen.targets.delays import TABLES, from_table
 from hwgen.tools.files import write_atomically
+from scripts.kernels import DESIGNS
 from scripts.random_designs import random_design
 
 FIXED = ("register", "dsp_inside", "ram_launch", "multiply")
@@ -37,9 +41,16 @@ FIXED = ("register", "dsp_inside", "ram_launch", "multiply")
 NOISE = 0.07
 """About how far a rate is from any prediction, as a share of it."""
 ROUNDS = 5
-MET = 0.97
+MET = 0.96
 """The share of pipelines that the margin lets meet their clocks."""
+FOLDS = 4
 LARGE_EVERY = 30
+
+
+class Case(NamedTuple):
+    name: str
+    design: Design
+    mhz: int
 
 
 class Sample(NamedTuple):
@@ -100,16 +111,18 @@ class Sloped:
 
 
 class Figures:
-    """The probes' table as a vector. A curve is its rises, so that it can only go up."""
+    """A table as a vector. A curve is its rises, so that it can only go up."""
 
-    def __init__(self, table: dict[str, Any]) -> None:
+    def __init__(self, table: dict[str, Any], refines: bool) -> None:
         self.table = {key: value for key, value in table.items() if key != "fitted"}
-        self.delays = {k: v for k, v in table["delays"].items() if k not in FIXED}
-        self.curves = {k: v for k, v in table["curves"].items() if k not in FIXED}
+        start = table["fitted"] if refines else table
+        self.source: str = start["source"]
+        self.delays = {k: v for k, v in start["delays"].items() if k not in FIXED}
+        self.curves = {k: v for k, v in start["curves"].items() if k not in FIXED}
         rises = (np.diff([0, *points.values()]) for points in self.curves.values())
-        self.probed = np.concatenate([[*self.delays.values()], *rises]).astype(float)
-        self.spread = np.maximum(0.25 * self.probed, 0.2 * table["delays"]["lut"])
-        """How far each may well be from the probes' figure."""
+        self.start = np.concatenate([[*self.delays.values()], *rises]).astype(float)
+        self.spread = np.maximum(0.25 * self.start, 0.2 * table["delays"]["lut"])
+        """How far each may well be from where it starts."""
 
     def fitted(self, vector: Any) -> dict[str, Any]:
         values = iter(vector)
@@ -128,23 +141,27 @@ class Figures:
         return from_table(self.table | {"fitted": self.fitted(vector)})
 
 
-def drawn(family: str, seed: int) -> tuple[Any, int]:
-    """A design, and a clock that leaves from 3 to 8 of the probes' LUTs in a cycle."""
-    random = Random(f"clock {seed}")
-    luts = random.choice([150, 200, 300, 500])
-    luts *= 8 if seed > 2 * LARGE_EVERY and not seed % LARGE_EVERY else 1
+def cases(family: str, designs: int, kernels: int) -> Iterator[Case]:
+    """Each clock leaves from 3 to 8 of the probes' LUTs in a cycle."""
     lut = json.loads((TABLES / f"{family}.json").read_text())["delays"]["lut"]
-    return random_design(seed, luts), round(120_000 / lut * 2.5 ** random.random())
+    for seed in range(designs):
+        random = Random(f"clock {seed}")
+        luts = random.choice([150, 200, 300, 500])
+        luts *= 8 if seed > 2 * LARGE_EVERY and not seed % LARGE_EVERY else 1
+        mhz = round(120_000 / lut * 2.5 ** random.random())
+        yield Case(str(seed), random_design(seed, luts), mhz)
+    for number, design in enumerate(islice(DESIGNS.values(), kernels)):
+        for mhz in (round(142_000 / lut * times) for times in (1, 1.5, 2)):
+            yield Case(f"kernel-{number}-{mhz}", design, mhz)
 
 
-def samples(family: str, count: int, folder: Path) -> Iterator[Sample]:
+def samples(family: str, chosen: list[Case], folder: Path) -> Iterator[Sample]:
     folder.mkdir(parents=True, exist_ok=True)
-    for seed in range(count):
-        if not (file := folder / f"{family}-{seed}.pickle").exists():
-            design, mhz = drawn(family, seed)
+    for name, design, mhz in chosen:
+        if not (file := folder / f"{family}-{name}.pickle").exists():
             job = prepare(design, family, mhz, None, place=True)
             reached = job.measure().mhz
-            print(f"design {seed}: {reached:.0f} MHz of {mhz}", flush=True)
+            print(f"design {name}: {reached:.0f} MHz of {mhz}", flush=True)
             write_atomically(file, pickle.dumps((job.netlist, 1e6 / reached)))
         netlist, period = pickle.loads(file.read_bytes())
         yield Sample(opened(netlist, chip_of(family)), period)
@@ -161,7 +178,7 @@ def predicted(family: str, netlist: Netlist, delays: Delays) -> Any:
 
 def fit(family: str, figures: Figures, found: list[Sample]) -> np.ndarray:
     """Each round finds every design's slowest path, and fits to the slowest of those so far."""
-    vector, units = figures.probed + 1, np.eye(len(figures.probed))
+    vector, units = figures.start + 1, np.eye(len(figures.start))
     measured = np.log([sample.period for sample in found])
     slopes, offsets = [], []
     for _ in range(ROUNDS):
@@ -173,17 +190,30 @@ def fit(family: str, figures: Figures, found: list[Sample]) -> np.ndarray:
 
         def errors(trial: np.ndarray, paths: Any = paths, bases: Any = bases) -> np.ndarray:
             wrong = np.log((paths @ trial + bases).max(axis=0)) - measured
-            return np.concatenate([wrong / NOISE, (trial - figures.probed) / figures.spread])
+            return np.concatenate([wrong / NOISE, (trial - figures.start) / figures.spread])
 
         options = {"loss": "soft_l1", "f_scale": 1.5, "x_scale": figures.spread, "max_nfev": 40}
         vector = least_squares(errors, vector, bounds=(0, np.inf), **options).x
     return np.round(vector).astype(int)
 
 
-def fills(family: str, count: int) -> Iterator[float]:
+def surprises(
+    family: str, figures: Figures, chosen: list[Case], found: list[Sample]
+) -> Iterator[float]:
+    """Each routed period, over what a fit that left its design out predicts."""
+    designs = list(dict.fromkeys(case.design for case in chosen))
+    folds = [designs.index(case.design) % FOLDS for case in chosen]
+    for left_out in range(FOLDS):
+        rest = [sample for sample, fold in zip(found, folds) if fold != left_out]
+        delays = figures.as_delays(fit(family, figures, rest).tolist())
+        for sample, fold in zip(found, folds):
+            if fold == left_out:
+                yield sample.period / predicted(family, sample.netlist, delays)
+
+
+def fills(family: str, chosen: list[Case]) -> Iterator[float]:
     """With the table as it now is, the share of its time that each design's slowest stage uses."""
-    for seed in range(count):
-        design, mhz = drawn(family, seed)
+    for _, design, mhz in chosen:
         clock, netlist = Clock(family, mhz), Compilation(design, family, mhz, insist=False).hardware
         delay = Analysis(opened(netlist, clock.chip), clock.chip).longest().delay
         if delay <= clock.budget:
@@ -193,15 +223,17 @@ def fills(family: str, count: int) -> Iterator[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("family", choices=[name for name, f in FAMILIES.items() if f.placer])
-    parser.add_argument("--designs", type=int, default=120)
+    parser.add_argument("--designs", type=int, default=120, help="How many random ones.")
+    parser.add_argument("--kernels", type=int, default=0, help="How many written ones.")
+    parser.add_argument("--refine", action="store_true", help="Start from the last fit.")
     parser.add_argument("--folder", type=Path, default=Path("build", "delays"))
     options = parser.parse_args()
     family, file = options.family, TABLES / f"{options.family}.json"
-    found = list(samples(family, options.designs, options.folder))
-    figures = Figures(json.loads(file.read_text()))
+    chosen = list(cases(family, options.designs, options.kernels))
+    found = list(samples(family, chosen, options.folder))
+    figures = Figures(json.loads(file.read_text()), options.refine)
     vector = fit(family, figures, found).tolist()
-    delays = figures.as_delays(vector)
-    ratios = np.array([s.period / predicted(family, s.netlist, delays) for s in found])
+    ratios = list(surprises(family, figures, chosen, found))
     low, middle, high = np.percentile(ratios, [5, 50, 95])
     print(f"routed / predicted: {low:.2f} to {high:.2f} for nine in ten, median {middle:.2f}")
 
@@ -210,9 +242,11 @@ def main() -> None:
         write_atomically(file, f"{text}\n".encode())
         delays_of.cache_clear()
 
-    source = f"{figures.table['source']}, fitted on {len(found)} random designs"
+    counts = (options.designs, "random designs"), (options.kernels, "kernels")
+    used = " and ".join(f"{count} {kind}" for count, kind in counts if count)
+    source = f"{figures.source}, {'refined' if options.refine else 'fitted'} on {used}"
     save(fitted := figures.fitted(vector) | {"source": source})
-    margin = np.quantile(np.outer(ratios, list(fills(family, options.designs))), MET)
+    margin = np.quantile(np.outer(ratios, list(fills(family, chosen))), MET)
     save(fitted | {"margin": round(float(margin), 3)})
     print(f"margin: {margin:.3f}")
 

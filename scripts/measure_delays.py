@@ -210,7 +210,10 @@ def with_assumptions(family: Family, found: dict[str, Any]) -> dict[str, Any]:
     delays |= {"count": next(iter(found["curves"]["add"].values())), "enable": 0, "overlap": 0}
     delays |= dict.fromkeys(["into_block", "after_block", "between_blocks"], saving)
     delays |= {"into_select": lut, "case": delays["mux"], "signed": delays["gate"]}
-    delays |= dict.fromkeys(["or_equal", "late_select", "merged_sum"], 0)
+    delays |= dict.fromkeys(["or_equal", "late_select", "merged_sum", "sum_tree"], 0)
+    # On these families a comparison is an adder with an inverter, which the chain cannot take in.
+    add, compare = (list(found["curves"][name].values())[1] for name in ("add", "compare"))
+    delays["invert"] = max(compare - add, 0) if family.placer else 0
     longer = round(0.8 * lut) if family.lut_inputs else 0
     found["curves"]["crowding"] = {200: 0, 800: 0, 3200: 0, 20_000: longer}
     return found | {"margin": 1.15 if family.placer else 1.25 if family.lut_inputs else 1}

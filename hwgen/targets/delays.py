@@ -61,7 +61,7 @@ class Delays:
     count: int
     """Each level in a tree that counts bits."""
     case: int
-    """Each level of the tree that picks among a switch's values."""
+    """Each level of the tree that picks among a switch's values or an array's items."""
     signed: int
     or_equal: int
     """What a comparison takes more, if it has signs, and if it is also true for equal values."""
@@ -69,6 +69,10 @@ class Delays:
     """What a wide multiplexer takes more, if its select comes from a carry chain."""
     merged_sum: int
     """What an adder saves besides, if it is the only user of the one before it."""
+    sum_tree: int
+    """What it takes more, if it is the only user of two."""
+    invert: int
+    """The inverter before a carry chain that subtracts. Logic that comes before takes it in."""
     enable: int
     """Into a register's enable or reset."""
     into_select: int

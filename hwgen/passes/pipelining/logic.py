@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from functools import partial
 
-from hwgen.ir import Builder, Contents, Node, Op, Register, ops
+from hwgen.ir import Builder, Contents, Interval, Node, Op, Register, hull, ops
 from hwgen.ir.expansions import expand_count, matches, tree
 from hwgen.passes.pipelining.splitting import Rule, Splitter
 
@@ -20,6 +20,11 @@ def _add(b: Splitter, node: Node) -> int | None:
     if not b.is_slow(node):
         return None
     width = min(node.width, max(b.nodes[arg].width for arg in node.args) + 2)
+    if node.op is ops.SUB and b.chip.delays.invert and b.value(node.args[1]) is None:
+        # As x + ~y + 1, a register can go between the inverter and the carry chain.
+        x, y = node.args[0], b.apply(ops.NOT, node.args[1], width=width)
+        x, y = (b.join([(value, width), (b.const(1), 1)]) for value in (x, y))
+        return b.bits(b.apply(ops.ADD, x, y, width=width + 1), 1, width, signed=True)
     longest = bisect_right(range(width + 2), b.budget, key=b.chip.delays.add) - 3
     has_chains = b.chip.family.lut_inputs and longest >= _SHORTEST_CHAIN
     return _carry_stages(b, node, width, longest) if has_chains else _prefix_adder(b, node, width)
@@ -62,6 +67,8 @@ def _prefix_adder(b: Splitter, node: Node, width: int) -> int:
 
 def _compare(b: Splitter, node: Node) -> int | None:
     """The high halves decide, unless they are equal."""
+    if (sign := _by_difference(b, node)) is not None:
+        return sign
     half = max(b.nodes[arg].width for arg in node.args) // 2
     if not half or not b.is_slow(node):
         return None
@@ -70,6 +77,32 @@ def _compare(b: Splitter, node: Node) -> int | None:
     if node.op.commutative:
         return b.apply(ops.AND if node.op is ops.EQ else ops.OR, b.apply(node.op, *highs), lows)
     return b.apply(ops.MUX, b.apply(ops.EQ, *highs), lows, b.apply(ops.LT, *highs))
+
+
+def _by_difference(b: Splitter, node: Node) -> int | None:
+    """A comparison as the sign of a difference, where that is quicker.
+
+    Yosys gives `<=` a test for equality besides. For signs it takes two carries from the chain,
+    which nextpnr must then break.
+    """
+    is_or_equal, is_signed = node.op is ops.LE, any(b.nodes[arg].signed for arg in node.args)
+    if node.op.commutative or not b.chip.delays.invert or not (is_or_equal or is_signed):
+        return None
+    if b.chip.cost(b.nodes, node).merges is not None:
+        return None  # it is plain logic
+    assert ops.SUB.bounds
+    x, y = node.args
+    if (low := b.value(x)) is not None:  # a constant is subtracted, which takes no inverter
+        args, inverts = (y, b.const(low + (not is_or_equal))), True
+    elif (high := b.value(y)) is not None:
+        args, inverts = (x, b.const(high + is_or_equal)), False
+    else:
+        args, inverts = (y, x) if is_or_equal else (x, y), is_or_equal
+    width = hull(ops.SUB.bounds(None, *[b.ranges[arg] for arg in args]), Interval(-1, -1)).width
+    if b.is_slow(difference := Node(ops.SUB, width, True, args, where=b.where)):
+        return None
+    sign = b.bits(b.append(difference), width - 1, 1)
+    return b.apply(ops.NOT, sign, width=1) if inverts else sign
 
 
 def _parity(b: Splitter, node: Node) -> int | None:

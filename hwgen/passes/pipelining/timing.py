@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from hwgen.ir import Netlist, Node, ops
+from hwgen.ir import Netlist, Node, Op, ops
 from hwgen.targets import Curve, Delays, Family, delays_of
 
 UNKNOWN = 10**9
@@ -19,7 +19,8 @@ DEEPEST_LUT_RAM = 32
 
 WIRING = frozenset({ops.SLICE, ops.CONCAT, ops.RESULT, ops.CROSSING})
 _GATES = frozenset({ops.AND, ops.OR, ops.XOR})
-_CHAINS = frozenset({ops.ADD, ops.SUB, ops.LT, ops.LE})
+_SUMS = frozenset({ops.ADD, ops.SUB})
+_CHAINS = _SUMS | {ops.LT, ops.LE}
 _REGISTERS = frozenset({ops.REG, ops.STAGE})
 _STEERING = {
     **dict.fromkeys((ops.MUX, ops.SELECT, ops.CASE), (0,)),
@@ -101,6 +102,8 @@ class Chip:
         if op is ops.MUX:
             is_gate = args[1].op is ops.CONST or args[2].op is ops.CONST
             return self._gate_cost if is_gate else self._mux_cost
+        if op is ops.OR and (_fits_below(nodes, *args) or _fits_below(nodes, *args[::-1])):
+            return _FREE
         if op in _GATES and all(arg.op is not ops.CONST for arg in args):
             return self._gate_cost
         if op is ops.NOT or op is ops.XOR:
@@ -109,14 +112,14 @@ class Chip:
             return _FREE
         widest = max(arg.width for arg in args)
         if op is ops.ADD or op is ops.SUB:
-            return self._chain(min(node.width, widest + 1), delays.add)
+            width = min(node.width, widest + 1)
+            if width < self.family.shortest_carry_chain and ops.CONST in (args[0].op, args[1].op):
+                return self._logic(self._test(width))
+            cost = self._chain(width, delays.add)
+            inverts = op is ops.SUB and cost.merges is None and args[1].op is not ops.CONST
+            return Cost(cost.delay + delays.invert) if inverts else cost
         if op is ops.LT or op is ops.LE:
-            cost = self._chain(widest, delays.compare)
-            if cost.merges is not None:
-                return cost
-            is_signed = any(arg.signed for arg in args)
-            more = delays.signed * is_signed + delays.or_equal * (op is ops.LE)
-            return cost._replace(delay=cost.delay + more)
+            return self._comparison(op, *args)
         if op is ops.MUL:
             return Cost(max(delays.multiply(self._size(node, args)), delays.lut))
         if op is ops.DIV or op is ops.MOD:
@@ -126,14 +129,29 @@ class Chip:
         if op in (ops.EQ, ops.NE, ops.PARITY):
             return self._logic(self._test(sum(a.width for a in args if a.op is not ops.CONST)))
         if op is ops.CASE:
-            return self._logic(self._case(node, args))
+            return self._levelled(self._case(node, args))
         if op is ops.READ:
             return Cost(self.lookup(args[0].attr.depth), merges=0)
+        if op is ops.SELECT:
+            return self._levelled(delays.case * _levels(len(args) - 1))
         if op is ops.SHL or op is ops.SHR:
             levels = min(args[1].width, _levels(max(node.width, args[0].width)) + 1)
         else:
-            levels = _levels(len(args) - 1 if op is ops.SELECT else widest)
-        return self._logic(delays.mux * levels)
+            levels = _levels(widest)
+        return self._levelled(delays.mux * levels)
+
+    def _comparison(self, op: Op, a: Node, b: Node) -> Cost:
+        delays, bits = self.delays, _bits_tested(op, a, b)
+        if bits is None:
+            cost = self._chain(max(a.width, b.width), delays.compare)
+        elif bits < self.family.shortest_carry_chain:
+            cost = self._logic(self._test(bits))
+        else:  # a constant takes no inverter
+            cost = Cost((delays.add if delays.invert else delays.compare)(bits))
+        if cost.merges is not None:
+            return cost
+        more = delays.signed * (a.signed or b.signed) + delays.or_equal * (op is ops.LE)
+        return Cost(cost.delay + more)
 
     def _test(self, bits: int) -> int:
         """The delay of one bit that depends on that many."""
@@ -143,11 +161,11 @@ class Chip:
 
     def _case(self, node: Node, args: Sequence[Node]) -> int:
         """Every case is decoded at once, and a tree picks among the distinct values."""
-        subject, mux = args[0].width, self.delays.mux
+        subject, level = args[0].width, self.delays.case
         most = max(map(len, node.attr.values))
         decode = self._test(subject) + self.gate * (most - 1).bit_length()
         levels = _levels(len(set(node.args[1:])))
-        delay = min(decode + self.delays.case * levels, mux * subject)
+        delay = min(decode + level * levels, level * subject)
         is_table = all(arg.op is ops.CONST for arg in args[1:])
         return min(delay, self.lookup(1 << subject)) if is_table else delay
 
@@ -171,6 +189,11 @@ class Chip:
     def _logic(self, delay: int) -> Cost:
         whole = max(delay, self.delays.lut)
         return Cost(whole, merges=whole - delay)
+
+    def _levelled(self, delay: int) -> Cost:
+        """Levels of multiplexers. As in a run of single ones, the first takes a whole LUT."""
+        first = self._mux_cost.merges or 0
+        return Cost(delay + first, merges=first)
 
     def costs(self, nodes: Sequence[Node]) -> list[Cost]:
         """Of every node."""
@@ -223,7 +246,7 @@ class Chip:
             kind, steering = _Kind.BLOCK, _STEERING.get(node.op, ()) if node.width > 1 else ()
             if merges is None:
                 savings = [0, delays.into_block, delays.between_blocks, delays.between_blocks]
-                if node.op in (ops.ADD, ops.SUB):
+                if node.op in _SUMS:
                     kind = _Kind.SUM
                 if node.op in _CHAINS and self.family.lut_inputs:
                     savings[_Kind.SUM] += delays.overlap * (delay - delays.add(0)) // 1000
@@ -231,16 +254,24 @@ class Chip:
                 kind, merged = _Kind.LOGIC, merges * (delays.lut + wire) // delays.lut
                 savings = [0, merged, delays.after_block, delays.after_block]
             kinds[index] = kind if through else _Kind.REGISTER
-            own = []
+            own, inverted = [], _inverted(nodes, node) if merges is None else ()
+            # Synthesis makes one sum of adders in a row. That is quicker unless they are a tree.
+            merged_in = [arg for _, arg in args if nodes[arg].op in _SUMS and uses[arg] == 1]
             for at, arg in args:
-                saving = savings[kinds[arg]]
+                saving, whole = savings[kinds[arg]], delay + wire
+                if inverted and at not in inverted:
+                    whole -= delays.invert
+                elif inverted and kinds[arg] is _Kind.LOGIC:
+                    saving += delays.invert
                 if at in steering and kinds[arg] is _Kind.LOGIC:
                     saving = min(saving, delays.into_select)
                 elif at in steering and kinds[arg]:
                     saving = 0 - delays.late_select
-                elif kind is _Kind.SUM and nodes[arg].op in (ops.ADD, ops.SUB) and uses[arg] == 1:
+                elif kind is _Kind.SUM and merged_in == [arg]:
                     saving += delays.merged_sum
-                own.append(Arc(arg, delay + wire + spread[arg], min(saving, delay + wire)))
+                elif kind is _Kind.SUM and arg in merged_in:
+                    saving -= delays.sum_tree
+                own.append(Arc(arg, whole + spread[arg], min(saving, whole)))
             arcs.append(own)
         return arcs
 
@@ -281,6 +312,34 @@ def _steered(nodes: Sequence[Node], node: Node) -> int:
     if node.op is ops.CASE or node.op is ops.SELECT:
         return node.width * max(len(set(node.args[1:])) // 2, 1)
     return node.width
+
+
+def _inverted(nodes: Sequence[Node], node: Node) -> tuple[int, ...]:
+    """The arguments that may go through an inverter on their way into a carry chain."""
+    if node.op not in _CHAINS or node.op is ops.ADD or nodes[node.args[1]].op is ops.CONST:
+        return ()
+    if node.op is ops.SUB:
+        return (1,)
+    return () if nodes[node.args[0]].op is ops.CONST else (0, 1)
+
+
+def _bits_tested(op: Op, a: Node, b: Node) -> int | None:
+    """Of a comparison with a constant, in which the bits below its lowest one do not matter."""
+    if b.op is ops.CONST:
+        value, threshold = a, b.attr + (op is ops.LE)
+    elif a.op is ops.CONST:
+        value, threshold = b, a.attr + (op is ops.LT)
+    else:
+        return None
+    return max(value.width - (threshold & -threshold).bit_length() + 1, 1) if threshold else 1
+
+
+def _fits_below(nodes: Sequence[Node], shifted: Node, low: Node) -> bool:
+    """Whether one value fills only the zeros that a shift left in another."""
+    if shifted.op is not ops.CONCAT or low.signed or shifted.attr[-1] < low.width:
+        return False
+    filling = nodes[shifted.args[-1]]
+    return filling.op is ops.CONST and not filling.attr
 
 
 def _drops_low_bits(nodes: Sequence[Node], node: Node) -> bool:

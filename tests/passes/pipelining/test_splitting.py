@@ -1,6 +1,7 @@
 """Operations that are split keep Python's values, and their parts fit the clock."""
 
 import operator
+from itertools import product
 from random import Random
 
 import pytest
@@ -117,3 +118,26 @@ def test_a_wide_product_takes_the_fewest_blocks():
 
 def test_past_the_blocks_rate_a_product_is_made_of_logic():
     assert multipliers("fpga.ecp5", 300, UInt(16), UInt(16)) == 0
+
+
+def orders(a, b):
+    tests = a - 3 <= b, a < b, a > b, a <= 77, a < -77, a >= -45, a > 45, b >= 21, b <= 21
+    return sum(test << place for place, test in enumerate(tests))
+
+
+@pytest.mark.parametrize("b_type", [SInt(6), UInt(6)])
+def test_a_comparison_that_becomes_a_difference_keeps_its_value(b_type):
+    @module
+    class Orders:
+        a, b, y = Input(SInt(8)), Input(b_type), Output(UInt(9))
+
+        @reference
+        def definition(self):
+            self.y.drive(orders(self.a, self.b))
+
+    nodes = compile_design(Orders(), "fpga.ecp5", 200).nodes
+    assert not any(node.op is ops.LE for node in nodes)
+    least = -32 * b_type.signed
+    a, b = zip(*product(range(-128, 128), range(least, least + 64, 5)), (21, 21), (20, 20))
+    model = Model(Orders(), target="fpga.ecp5", clock_mhz=200, engine="python")
+    assert model(a=a, b=b).y.tolist() == list(map(orders, a, b))
