@@ -66,18 +66,18 @@ class Everywhere(Mixed):
 
     rules: tuple[Any, ...] = ()
 
-    extra = Output()
+    extra = Output(SInt(32))
 
     @reference
     def definition(self) -> None:
         Mixed.definition(self)
-        total = 0
+        total: Any = 0
         for number, one in enumerate(self.rules):
             given = {v.name: self.a[number + n :][:8] for n, v in enumerate(one.variables)}
             given |= {v.name: 5 for v in one.variables if v.constant}
             given |= {"c": self.b[number]} if one.variables[0].name == "c" else {}
             total ^= one.function(**given)[0].kept()
-        self.extra.drive(total)
+        self.extra.drive(total.wrap(SInt(32)))
 
 
 @module
@@ -119,7 +119,7 @@ class PreAdded:
         self.y.drive((self.a + self.d) * self.b + self.c)
 
 
-def _build(with_rules: bool) -> tuple[float, float, int]:
+def _build(with_rules: bool, cache: str) -> tuple[float, float, int]:
     """The CPU seconds until there is a netlist and until there is Verilog, and the rules' uses."""
     rules, times = _rules(), []
     plain = Everywhere(operations=_OPERATIONS, rules=rules)
@@ -129,7 +129,7 @@ def _build(with_rules: bool) -> tuple[float, float, int]:
         times.append(time.process_time())
         return compilation
 
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, HWGEN_CACHE=folder):
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, HWGEN_CACHE=cache):
         build(Mixed(operations=1), out=f"{folder}/first")  # loads CIRCT
         start = time.process_time()
         with patch("hwgen.verilog.building.Compilation", compiled):
@@ -139,14 +139,15 @@ def _build(with_rules: bool) -> tuple[float, float, int]:
 
 def compile_times() -> Table:
     # A second build of one design is faster, so each has a process of its own.
-    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        before, after = pool.map(_build, [False, True])
+    with tempfile.TemporaryDirectory() as cache, ProcessPoolExecutor(1, max_tasks_per_child=1) as p:
+        plain, first, again = p.map(_build, [False, True, True], [cache] * 3)
     table = Table(
-        f"CPU seconds for 20 rules on {_OPERATIONS:,} operations: {after[2]:,} uses, and no cache",
-        ["Step", "No rules", "Rules", "Ratio"],
+        f"CPU seconds for 20 rules on {_OPERATIONS:,} operations, with {first[2]:,} uses",
+        ["Step", "No rules", "Rules", "Ratio", "With the proofs cached", "Its ratio"],
     )
-    for step, plain, ruled in zip(["To a netlist", "To Verilog"], before, after):
-        table.add(step, figure(plain), figure(ruled), ratio(ruled / plain))
+    for step, alone, *ruled in zip(["To a netlist", "To Verilog"], plain, first, again):
+        cells = [cell for one in ruled for cell in (figure(one), ratio(one / alone))]
+        table.add(step, figure(alone), *cells)
     return table
 
 

@@ -14,7 +14,7 @@ from hwgen.proof.algebra import settle_equalities
 from hwgen.proof.budget import Stopped
 from hwgen.proof.model_checker import ModelCheck
 from hwgen.proof.solver import satisfy
-from hwgen.proof.sweeping import sweep
+from hwgen.proof.sweeping import sweep, within
 from hwgen.proof.unrolling import POWER_UP, Rows, UnknownContents, Unrolling, rows_of
 
 _HEAD_START = 0.5
@@ -125,9 +125,8 @@ def _solve(goal: Netlist, stop: Callable[[], bool]) -> dict[Any, int] | None:
 
 
 def _solve_or_sweep(goal: Netlist, stop: Callable[[], bool]) -> dict[Any, int] | None:
-    end = time.thread_time() + _BEFORE_SWEEPING
     try:
-        return _solve(goal, lambda: time.thread_time() > end or stop())
+        return _solve(goal, within(_BEFORE_SWEEPING, stop))
     except Stopped:
         if stop():
             raise

@@ -29,6 +29,20 @@ _MOST_STOPS = 2
 """After so many pairs that were too hard, it tries no more."""
 
 
+def within(seconds: float, stop: Callable[[], bool]) -> Callable[[], bool]:
+    """Also stops after that much CPU time. That clock is slow to read, so it is read seldom."""
+    end, next_look = time.thread_time() + seconds, time.monotonic() + seconds
+
+    def stops() -> bool:
+        nonlocal next_look
+        if time.monotonic() < next_look:
+            return stop()
+        next_look = time.monotonic() + (left := end - time.thread_time())
+        return left <= 0 or stop()
+
+    return stops
+
+
 def sweep(goal: Netlist, stop: Callable[[], bool]) -> Netlist:
     """The same logic without state. Random inputs suggest the pairs, and each is proved."""
     rng, samples, stops = random.Random(0), list[tuple[int, ...]](), 0
@@ -40,14 +54,12 @@ def sweep(goal: Netlist, stop: Callable[[], bool]) -> Netlist:
         index = b.append(node)
         samples.extend(_sampled(new, samples, rng) for new in b.nodes[len(samples) :])
         if index not in standing_for:
-            other, end = first.setdefault(samples[index], index), time.thread_time() + _SECONDS
+            other = first.setdefault(samples[index], index)
             standing_for[index] = index
             if other != index and len(set(samples[index])) > 1 and stops < _MOST_STOPS:
                 stops += 1
                 with suppress(Stopped):
-                    if _are_equal(
-                        b.nodes, index, other, lambda: stop() or time.thread_time() > end
-                    ):
+                    if _are_equal(b.nodes, index, other, within(_SECONDS, stop)):
                         standing_for[index] = other
                     stops -= 1
         return standing_for[index]
