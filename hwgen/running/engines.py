@@ -10,6 +10,7 @@ from hwgen.ir import Kind, Netlist, Node, ops
 from hwgen.ir.collector import paused_collector
 from hwgen.passes.clocking import on_one_clock
 from hwgen.passes.pipelining.lines import shorten_lines_for_cpu
+from hwgen.passes.tabulating import tabulate
 from hwgen.running.auto import AutoProgram, Work, gpu_can_run
 from hwgen.tools.programs import SIMULATORS as SIMULATORS
 
@@ -46,7 +47,7 @@ def last_used(program: Program, engine: str) -> str:
 def flat(netlist: Netlist, late: bool = False) -> Netlist:
     """As the compiled engines take it: one optimised module, made `runnable`."""
     with paused_collector():
-        return passes.optimise(_one_module(netlist, late))
+        return tabulate(passes.optimise(_one_module(netlist, late)))
 
 
 def _one_module(netlist: Netlist, late: bool) -> Netlist:
