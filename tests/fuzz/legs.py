@@ -87,6 +87,7 @@ LEGS: dict[str, Leg] = {
     "python-hardware": Engine("python", hardware=True),
     "cpu": Engine("cpu", lanes=_VECTOR_LANES),
     "cpu-hardware": Engine("cpu", hardware=True, lanes=_VECTOR_LANES),
+    "cpu-scalar": Engine("cpu", hardware=True, most=3),  # a larger one would get draft code
     "cuda": Engine("cuda", most=_IN_A_KERNEL),
     "cuda-hardware": Engine("cuda", hardware=True, most=_IN_A_KERNEL),
     "verilator": Engine("verilator", hardware=True),

@@ -5,29 +5,35 @@ from __future__ import annotations
 import ctypes
 import math
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from hwgen.engines.cpu import machine
 from hwgen.engines.cpu.abi import ENTRY, Job
+from hwgen.engines.cpu.printing import resets
 from hwgen.engines.cpu.printing.accesses import Access
 from hwgen.engines.cpu.printing.entry import entry_point
 from hwgen.engines.cpu.printing.functions import PARAMETERS, segment_function
 from hwgen.engines.cpu.printing.prefetches import assign_prefetches
 from hwgen.engines.cpu.printing.printer import Context
+from hwgen.engines.cpu.printing.scalar import pick_table
 from hwgen.engines.cpu.rewriting.bit_slicing import slice_words
 from hwgen.engines.cpu.rewriting.byte_packing import transpose_bytes
 from hwgen.engines.cpu.rewriting.halves import halve_words
 from hwgen.engines.cpu.rewriting.indices import narrow_indices
 from hwgen.engines.cpu.rewriting.muxes import merge_selects
-from hwgen.engines.cpu.rewriting.origins import numbered
+from hwgen.engines.cpu.rewriting.nesting import nest_selects
+from hwgen.engines.cpu.rewriting.picks import pick_registers
 from hwgen.engines.cpu.rewriting.ports import widen
+from hwgen.engines.cpu.rewriting.resets import extract_resets
 from hwgen.engines.cpu.rewriting.tables import shuffle_tables
 from hwgen.engines.cpu.rewriting.xor_networks import shuffle_networks
 from hwgen.engines.cpu.scheduling.layout import GROUP, Layout
 from hwgen.engines.cpu.scheduling.segments import Kind, Segment, packs_bits, schedule
-from hwgen.engines.llvm.circuit import Callee, Circuit
+from hwgen.engines.cpu.scheduling.statements import schedule_scalar
+from hwgen.engines.llvm.circuit import Callee, Circuit, Table
 from hwgen.engines.llvm.code import declarations, table_initializer
 from hwgen.engines.program import row_sizes
 from hwgen.ir import Netlist
@@ -44,8 +50,9 @@ _START, _MISS = 60, 0.01
 """In cycles: to start a segment, and for each byte whenever a tile doubles past the first cache."""
 _FIRST_CACHE = 24 << 10
 _SECOND_CACHE = 192 << 10
-_LAST_CACHE = 4 << 20
 """How much of a small processor's caches a tile may take."""
+_LARGEST_TILE = 64 << 20
+"""In bytes. Most of a large tile is memories, of which a cycle touches little."""
 
 
 class Style(Enum):
@@ -73,15 +80,23 @@ class Kernel:
         self._inputs = len(netlist.inputs) + 1
         self._row_sizes = row_sizes(netlist)
         self.output_size = sum(port.size for port in netlist.outputs)
-        self.lowered = circuit = numbered(circuit)
-        """The circuit before it was rewritten for vectors."""
-        self.circuit = circuit = circuit if scalar else self._for_vectors(circuit)
+        self.lowered = circuit
+        """The circuit before it was rewritten."""
+        numbered = (r._replace(origin=(k, 0)) for k, r in enumerate(circuit.registers))
+        circuit = replace(circuit, registers=tuple(numbered))
+        if style is Style.DRAFT:
+            self.circuit, self._segments = schedule_scalar(circuit, branching=False)
+        elif scalar:
+            circuit = nest_selects(pick_registers(extract_resets(circuit)))
+            self.circuit, self._segments = schedule_scalar(circuit, branching=True)
+        else:
+            self.circuit = self._for_vectors(extract_resets(circuit))
+            self._segments = schedule(self.circuit, self._row_sizes, self._inputs)
         self.pace = 1.0
         """The seconds that a lane's cycle took in the last run, or at first a pessimistic guess."""
-        self._segments = schedule(circuit, self._row_sizes, self._inputs, scalar)
         self.tile = 1 if scalar else self._best_tile()
         """The most lanes that run together."""
-        self.layout = Layout(circuit, self._segments, self._row_sizes, self.tile)
+        self.layout = Layout(self.circuit, self._segments, self._row_sizes, self.tile)
         self.state_size = self.layout.state.size
         self.workspace_size = self.layout.scratch.size + self.state_size
 
@@ -116,7 +131,7 @@ class Kernel:
         tile = min((n for n in _TILES if n >= least), key=cycles)
         while tile > least and whole * tile > _SECOND_CACHE:
             tile //= 2
-        while tile > GROUP and whole * tile > _LAST_CACHE:
+        while tile > GROUP and whole * tile > _LARGEST_TILE:
             tile //= 2
         return tile
 
@@ -157,6 +172,11 @@ class Kernel:
             ]
             modules.append(parts)
         modules[-1] += [f"declare hidden void @{n}({PARAMETERS})" for g in groups[:-1] for n in g]
+        groups_reset = [word.attr[0] for word in self.circuit.words if word.op == "reset"]
+        for parts in modules[:-1]:
+            symbols = map(resets.reset_symbol, groups_reset)
+            parts += [f"declare hidden void @{name}({resets.PARAMETERS})" for name in symbols]
+        modules[-1] += resets.reset_functions(self.circuit, self.layout)
         modules[-1] += entry_point(context, [name for group in groups for name in group])
         bits = self.processor.vector_bits
         width = f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
@@ -166,14 +186,20 @@ class Kernel:
         """The tables and functions that some segments use."""
         words = self.circuit.words
         used = [words[index] for segment in segments for index in segment.words]
-        items = dict.fromkeys(word.attr for word in used if word.op == "table")
-        tables = {table: f"@table{number}" for number, table in enumerate(items)}
-        parts = [f"{name} = private constant {table_initializer(t)}" for t, name in tables.items()]
+        tables: dict[int, str] = {}
+        names: dict[Table, str] = {}
+        for index in (index for segment in segments for index in segment.words):
+            if (word := words[index]).op in ("table", "pick"):
+                table = word.attr if word.op == "table" else pick_table(word, words, self.layout)
+                tables[index] = names.setdefault(table, f"@table{len(names)}")
+        parts = [f"{name} = private constant {table_initializer(t)}" for t, name in names.items()]
         callees = [word.attr for word in used if word.op == "call"]
         symbols = {callee: callee.symbol or self.foreign[callee].symbol for callee in callees}
         parts += declarations(symbols)
         accesses = [words[i] for s in segments if s.kind is Kind.ACCESS for i in s.words]
-        parts += [a.definition(self.tile) for a in sorted({Access.of(w, words) for w in accesses})]
+        accesses = [word for word in accesses if word.op != "reset"]
+        shapes = sorted({Access.of(word, self.circuit) for word in accesses})
+        parts += [shape.definition(self.tile) for shape in shapes]
         context = Context(
             self.circuit, self.layout, self._row_sizes, self._inputs, tables, symbols,
             self.processor.vector_bits,

@@ -17,6 +17,7 @@ from hwgen.engines.cpu.execution.launch import BRIEF, launch, tile_lanes
 from hwgen.engines.cpu.execution.snapshots import Snapshots
 from hwgen.engines.cpu.execution.ticks import FIRST_OUTPUT, START, STOP, TAKEN, Ticks
 from hwgen.engines.cpu.kernel import Kernel, Style
+from hwgen.engines.cpu.rewriting.banks import joined_memories
 from hwgen.engines.cpu.rewriting.widths import lane_sizes
 from hwgen.engines.cpu.scheduling.layout import GROUP
 from hwgen.engines.llvm.circuit import Circuit
@@ -68,7 +69,8 @@ class CpuProgram:
         resets &= self._has_reset
         if resets not in self._circuits:
             with paused_collector():
-                circuit = lower(self.netlist, resets=resets, sizes=lane_sizes(self.netlist))
+                sizes, joined = lane_sizes(self.netlist), joined_memories(self.netlist)
+                circuit = lower(self.netlist, resets=resets, sizes=sizes, joined=joined)
             self._circuits.setdefault(resets, circuit)
         return self._circuits[resets]
 

@@ -45,6 +45,15 @@ class Register(NamedTuple):
     init: int
     used: int
     """The bits above this many are always zero."""
+    origin: tuple[int, int] = (0, 0)
+    """The number of the lowered register that it came from, and the lowest bit that it holds."""
+    resets: tuple[tuple[int, int], ...] = ()
+    """For each of the CPU engine's `reset` words that sets it: the group, and the value."""
+
+    def bit(self, position: int) -> Register:
+        """A register for one of its bits."""
+        resets = tuple((group, value >> position & 1) for group, value in self.resets)
+        return Register(1, self.init >> position & 1, 1, (self.origin[0], position), resets)
 
 
 class Bank(NamedTuple):
@@ -124,6 +133,16 @@ def pieces(members: set[int], near: Callable[[int], Iterable[int]]) -> Iterator[
             yield sorted(piece)
 
 
+def cone(words: Sequence[Word], roots: Iterable[int]) -> set[int]:
+    """Some words, and all that they are computed from in the same cycle."""
+    found, stack = set[int](), list(roots)
+    while stack:
+        if (index := stack.pop()) not in found:
+            found.add(index)
+            stack += words[index].args
+    return found
+
+
 def prune(
     words: Sequence[Word],
     registers: Sequence[Register],
@@ -164,7 +183,7 @@ def prune(
         elif op == "load":
             attr = read.setdefault(attr, len(read))
         elif op == "store":
-            attr = (read[attr[0]], attr[1])
+            attr = (read[attr[0]], *attr[1:])
         kept.append(Word(op, bits, tuple([new[arg] for arg in args]), attr))
     return Circuit(
         tuple(kept),

@@ -42,7 +42,7 @@ class Code:
 
     def i64(self, op: str, a: Operand, b: Operand) -> str:
         """An operation on two i64, such as `add`, `icmp slt` or `smin`."""
-        if op in ("smin", "smax"):
+        if op in ("smin", "smax", "umin"):
             return self.let(f"call i64 @llvm.{op}.i64(i64 {a}, i64 {b})")
         return self.let(f"{op} i64 {a}, {b}")
 
@@ -124,6 +124,16 @@ class Code:
         self.do(f"%{tail}.next = add i64 {counter}, {step}")
         more = self.i64("icmp slt", f"%{tail}.next", stop)
         self.do(f"br i1 {more}, label %{head}, label %{after}\n{after}:")
+
+    @contextmanager
+    def set_bits(self, mask: str) -> Iterator[str]:
+        """Runs its body for the position of each bit that is set in an i64."""
+        again, done, left = self.name(), self.name(), self.variable(mask)
+        self.label(again)
+        self.leave_if(self.i64("icmp eq", bits := self.load(left), 0), done)
+        yield self.let(f"call i64 @llvm.cttz.i64(i64 {bits}, i1 1)")
+        self.store(self.i64("and", bits, self.i64("sub", bits, 1)), left)
+        self.do(f"br label %{again}\n{done}:")
 
 
 def i64s(*values: Operand) -> str:

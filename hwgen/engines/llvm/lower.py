@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from hwgen.engines.llvm.arithmetic import LOWERINGS
@@ -26,13 +27,18 @@ from hwgen.ir import (
 
 
 def lower(
-    netlist: Netlist, *, resets: bool = True, sizes: Mapping[int, int] | None = None
+    netlist: Netlist,
+    *,
+    resets: bool = True,
+    sizes: Mapping[int, int] | None = None,
+    joined: Sequence[Sequence[int]] = (),
 ) -> Circuit:
     """Without `resets`, the circuit is only right while `rst` is low, and has less to do.
 
-    `sizes` gives the fewest bits in which to compute some nodes.
+    `sizes` gives the fewest bits in which to compute some nodes. Each group of memories in `joined`
+    shares a bank, and a `store` to one of them has a third number in its attr: its first byte.
     """
-    return use_horner(_Lowering(netlist, resets).circuit(sizes or {}))
+    return use_horner(_Lowering(netlist, resets, joined).circuit(sizes or {}))
 
 
 def _places(ports: Sequence[Port]) -> Iterator[tuple[Field, int, int]]:
@@ -48,8 +54,19 @@ def _typed(words: Sequence[int], kind: Node | Field, *, clean: bool = True) -> V
     return Value(tuple(words), span(kind.width, kind.signed), kind.width, kind.signed, clean)
 
 
+def _muxes_into_registers(nodes: Sequence[Node]) -> set[int]:
+    """Their arms are cleaned instead of their result, so a register that holds is seen to."""
+    found: set[int] = set()
+    stack = [node.args[0] for node in nodes if node.op is ops.REG and node.width > 1]
+    while stack:
+        if nodes[index := stack.pop()].op is ops.MUX and index not in found:
+            found.add(index)
+            stack += nodes[index].args[1:]
+    return found
+
+
 class _Lowering:
-    def __init__(self, netlist: Netlist, resets: bool) -> None:
+    def __init__(self, netlist: Netlist, resets: bool, joined: Sequence[Sequence[int]]) -> None:
         self.netlist = netlist
         self.resets = resets
         self.b = Arithmetic(LOWERINGS)
@@ -59,17 +76,32 @@ class _Lowering:
         self.registers: list[Register] = []
         self.memories: list[Bank] = []
         self.requirements: list[Node] = []
+        self.shares: dict[int, tuple[int, int]] = {}
+        """For each joined memory, its bank and its lowest bit there."""
+        for group in joined:
+            width, depth = netlist.nodes[group[0]].width, netlist.nodes[group[0]].attr.depth
+            self.shares |= {index: (len(self.memories), width * k) for k, index in enumerate(group)}
+            rows = zip_longest(*[netlist.nodes[index].attr.init for index in group], fillvalue=0)
+            init = tuple(sum(n % 2**width << width * k for k, n in enumerate(row)) for row in rows)
+            self.memories.append(Bank(depth + 2, Table(width * len(group), init)))
 
     def circuit(self, sizes: Mapping[int, int]) -> Circuit:
         b, values, nodes = self.b, self.values, self.netlist.nodes
+        stored = _muxes_into_registers(nodes)
         for index, node in enumerate(nodes):
             b.least = sizes.get(index, 8)
             if node.op.evaluate:
                 args = [values[arg] for arg in node.args]
-                value = b.apply(
-                    node.op, *args, attr=node.attr, width=node.width, signed=node.signed
+                if index in stored:
+                    args[1:] = [self.cleaned(arg, node) for arg in args[1:]]
+                attr = node.attr
+                if node.op is ops.CONCAT and self.shares:
+                    attr, args = self.rejoined(node)
+                values.append(
+                    b.apply(node.op, *args, attr=attr, width=node.width, signed=node.signed)
                 )
-                values.append(value)
+            elif index in self.shares:
+                values.append(None)
             else:
                 values.append(STRUCTURE[node.op](self, node))
         b.least = 8
@@ -79,9 +111,9 @@ class _Lowering:
             width = 8 * field.size
             for k, word in enumerate(b.parts(values[result], width)):
                 b.make("output", 0, (word,), (port, offset + 8 * k))
-        for node, value in zip(nodes, values):
+        for index, (node, value) in enumerate(zip(nodes, values)):
             if node.op is ops.MEMORY:
-                self.store(node, value)
+                self.store(node, value, self.shares.get(index))
             elif node.op in (ops.REG, ops.STAGE):
                 self.commit(node, value)
         return prune(b.list, self.registers, self.memories, self.requirements)
@@ -116,6 +148,13 @@ class _Lowering:
         wrapped = self.b.cast(value, node.width, node.signed)
         return self.b.parts(wrapped, node.width, bits, extend=True)
 
+    def cleaned(self, value: Value, node: Node) -> Value:
+        """The value as the node wraps it, in clean words."""
+        value = self.b.cast(value, node.width, node.signed)
+        return (
+            value._replace(words=tuple(self.b.whole(value)), clean=True) if value.words else value
+        )
+
     def commit(self, node: Node, present: Value) -> None:
         b = self.b
         args = [self.values[arg] for arg in node.args]
@@ -137,8 +176,36 @@ class _Lowering:
                 self.memories.append(Bank(node.attr.depth + 2, Table(bits, init)))
         return range(first, len(self.memories))
 
+    def shared_row(self, read: Node) -> tuple[int, int]:
+        """The word that holds what is read from a joined memory, and its lowest bit there."""
+        bank, low = self.shares[read.args[0]]
+        rows, bits = self.memories[bank].rows, self.memories[bank].bits
+        place = self.b.place(self.values[read.args[1]], rows - 2, rows - 2)
+        return self.b.make("load", bits, (place,), bank), low
+
+    def field(self, word: int, low: int, width: int) -> Value:
+        whole = _typed([word], Field(self.b.bits(word)))
+        return self.b.apply(ops.SLICE, whole, attr=low, width=width)
+
+    def rejoined(self, concat: Node) -> tuple[tuple[int, ...], list[Value]]:
+        """Its widths and arguments, with neighbours in the row of a bank taken as one."""
+        nodes, parts, last = self.netlist.nodes, list[tuple[int, Value]](), None
+        for width, arg in zip(concat.attr, concat.args):
+            read, value, row = nodes[arg], self.values[arg], None
+            is_shared = read.op is ops.READ and read.args[0] in self.shares
+            if is_shared and width == read.width == nodes[read.args[0]].width:
+                word, low = row = self.shared_row(read)
+                if last == (word, low + width):
+                    width += parts.pop()[0]
+                    value = self.field(word, low, width)
+            parts.append((width, value))
+            last = row
+        return tuple(width for width, _ in parts), [value for _, value in parts]
+
     def read(self, node: Node) -> Value:
         b, memory = self.b, self.netlist.nodes[node.args[0]]
+        if node.args[0] in self.shares:
+            return b.cast(self.field(*self.shared_row(node), memory.width), node.width, node.signed)
         limbs, address = (self.values[arg] for arg in node.args)
         if limbs:
             place = b.place(address, memory.attr.depth, memory.attr.depth)
@@ -147,12 +214,16 @@ class _Lowering:
             words = b.look_up(address, tuple(memory.attr.init), memory.width)
         return b.cast(_typed(words, memory), node.width, node.signed)
 
-    def store(self, node: Node, limbs: range) -> None:
+    def store(self, node: Node, limbs: range, share: tuple[int, int] | None) -> None:
         b, depth = self.b, node.attr.depth
         memory = MemoryOperands.of([self.values[arg] for arg in node.args])
         for port, (address, data, enable) in enumerate(memory.ports):
             writing = b.binary("and", b.bit_of(enable, 0), b.invert(b.bit_of(memory.reset, 0)))
             place = b.place(address, depth, depth + 1, writing)
+            if share:
+                (word,) = self.held(data, node, node.width)
+                b.make("store", 0, (place, b.stored(word)), (share[0], port, share[1] // 8))
+                continue
             for limb, word in zip(limbs, self.held(data, node, self.memories[limbs[0]].bits)):
                 b.make("store", 0, (place, b.stored(word)), (limb, port))
 

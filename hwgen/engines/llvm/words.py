@@ -123,7 +123,18 @@ class Words:
         if op == "shl" and word.op == "zext" and self.bits(word.args[0]) == 1:
             # Among vectors a bit is a mask already, so this is one instruction.
             return self.immediate("and", self.resize(word.args[0], bits, signed=True), 1 << amount)
+        if op == "shl" and (spread := self._spread(a)):
+            return self.immediate("and", self.resize(spread[0], bits, True), spread[1] << amount)
         return self.make(op, bits, (a, self.const(amount, bits)))
+
+    def _spread(self, a: int) -> tuple[int, int] | None:
+        """If a word is zero or a constant: the bit that says which, and the constant."""
+        word, mask = self.list[a], -1
+        if word.op == "and" and word.args[1] in self.constants:
+            word, mask = self.list[word.args[0]], self.constants[word.args[1]]
+        if word.op == "sext" and self.bits(word.args[0]) == 1:
+            return word.args[0], mask & ones(word.bits)
+        return None
 
     def compare(self, op: str, a: int, b: int) -> int:
         """One of eq, ult and slt."""
@@ -186,6 +197,8 @@ class Words:
         op = "trunc" if bits < word.bits else "sext" if signed else "zext"
         if word.op == op or (op == "trunc" and word.op in ("zext", "sext")):
             return self.resize(word.args[0], bits, word.op == "sext")
+        if op == "zext" and word.bits > 1 and (spread := self._spread(a)):
+            return self.immediate("and", self.resize(spread[0], bits, True), spread[1])
         return self.make(op, bits, (a,))
 
     def half(self, a: int, low: int) -> int:

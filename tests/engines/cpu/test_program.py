@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from hwgen.engines.cpu import CpuProgram
-from hwgen.engines.cpu.printing import scalar
-from hwgen.engines.cpu.scheduling import segments
+from hwgen.engines.cpu.rewriting import resets
+from hwgen.engines.cpu.scheduling import branches, statements
 from hwgen.ir import Field, Kind, Node, Property, Register, ops
 from tests.engines.cpu.netlists import (
     BITS,
@@ -37,9 +37,10 @@ def test_steps_keep_each_lanes_state(lanes):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
-def test_a_single_lane_may_reset_its_registers_at_the_end_of_a_segment(seed, monkeypatch):
-    monkeypatch.setattr(scalar, "_FEWEST_RESET", 1)
-    monkeypatch.setattr(segments, "_SCALAR_WORDS", (50, 1500)[seed % 2])
+def test_a_single_lane_may_take_any_test_as_a_reset_or_a_branch(seed, monkeypatch):
+    monkeypatch.setattr(resets, "_FEWEST", 1)
+    monkeypatch.setattr(branches, "_BRANCH", 1)
+    monkeypatch.setattr(statements, "_SEGMENT_WORDS", (50, 1500)[seed % 2])
     netlist = RandomNetlist(seed, (NARROW, MIXED, BITS)[seed % 3], state=True).make(80)
     assert_runs_as_python(CpuProgram(netlist), 60, 1, seed)
 

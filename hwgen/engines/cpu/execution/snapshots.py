@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from hwgen.engines import arrays
 from hwgen.engines.cpu.kernel import Kernel
-from hwgen.engines.cpu.rewriting.origins import origin
 from hwgen.engines.llvm.circuit import Bank
 
 Bytes = NDArray[np.uint8]
@@ -46,7 +45,7 @@ class Snapshots:
         self._memories = list(zip(circuit.memories, layout.memories))
         places: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
         for register, offset in zip(circuit.registers, layout.registers):
-            number, bit = origin(register)
+            number, bit = register.origin
             places[register.bits].append((offset, 8 * starts[number] + bit))
         self._registers = {bits: np.array(pairs).T for bits, pairs in places.items()}
         """For each size: the registers' offsets in a tile in bytes, and in a row in bits."""

@@ -51,16 +51,16 @@ def _entry(context: Context, segments: Sequence[str]) -> Iterator[str]:
             state = f.choose(kept, f.at(job["state"], offset), state, "ptr")
             with f.when(f.i64("icmp eq", job["start"], 0)):
                 f.do(f"call void @power_up(ptr {state})")
+            if layout.next_size:
+                f.copy(f.at("%scratch", layout.next), state, layout.next_size)
         ports = (ScalarPortBuffers if layout.tile == 1 else PortBuffers)(
             f, context, job, lane, count
         )
-        with f.loop(job["start"], job["stop"]) as cycle:
+        with ports.cycles() as cycle:
             cancelled = f.let(f"load atomic i64, ptr {place['cancelled']} monotonic, align 8")
             f.leave_if(f.i64("icmp ne", cancelled, 0), "done")
-            ports.before(cycle)
             for name in segments:
                 f.do(f"call void @{name}(ptr {state}, ptr %scratch, i64 {count}, i64 {number})")
-            ports.after()
             if context.circuit.requirements:
                 numbers = (cycle, job["rows"], job["aligned"], count, number)
                 f.do(f"call void @tally(ptr %scratch, ptr %tallies, {i64s(*numbers)})")

@@ -29,6 +29,10 @@ def segment_function(
     """`heading` ends with the function's name. `shares` is what it prefetches of each port."""
     f = Code(f"{heading}({PARAMETERS}) #0")
     words, tile = context.circuit.words, context.layout.tile
+    if tile == 1:
+        printer = ScalarPrinter(f, context)
+        (printer.call if segment.kind is Kind.CALL else printer.run)(segment.words)
+        return f.end()
     numbers = {context.port(word) for word in segment.touched(words) if word.op in READS + WRITES}
     cursors = context.layout.cursors
     rows = {port: f.load(f.at("%scratch", cursors[port]), "ptr") for port in sorted(numbers)}
@@ -36,8 +40,6 @@ def segment_function(
         Printer(f, context, rows, 1, 0).call(segment.words)
     elif segment.kind is Kind.ACCESS:
         Printer(f, context, rows, 1, 0).access(segment.words)
-    elif tile == 1:
-        ScalarPrinter(f, context, rows, 1, 0).run(segment.words)
     elif segment.kind is Kind.SLICED:
         lanes = min(tile, context.vector_bits)
         with f.loop(0, "%count", lanes) as first:

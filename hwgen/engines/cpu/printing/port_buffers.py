@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from hwgen.engines.arrays import CACHE_LINE
 from hwgen.engines.cpu.printing.printer import READS, Context
 from hwgen.engines.cpu.printing.transposes import splat
-from hwgen.engines.cpu.scheduling.layout import FIRST, GROUP, LATER, SOURCE, STREAMED, STRIDE
+from hwgen.engines.cpu.scheduling.layout import GROUP, LATER, SOURCE, STREAMED
 from hwgen.engines.llvm.code import Code, i64s
 
 _AHEAD = 2
 """How many cycles ahead the rows are prefetched, or failing that, how many tiles."""
-_MOST_INLINE_PORTS = 200
-"""The most ports that are handled inline. LLVM's time grows with the square of a block's length."""
 _PARAMETERS = "ptr %port, ptr %cursor, ptr %buffer, i64 %row, i64 %lane, i64 %count, i64 %size"
 
 
@@ -25,7 +24,6 @@ class PortBuffers:
     ) -> None:
         self.f, self.context, self.job, self.lane, self.count = f, context, job, lane, count
         self.outputs = range(context.inputs, len(context.row_sizes))
-        self.row = self.shown = ""
 
     def port(self, number: int) -> str:
         return self.f.at(self.job["ports"], 3 * number, "i64")
@@ -41,26 +39,23 @@ class PortBuffers:
         numbers = i64s(row, self.lane, self.count, self.context.row_sizes[number], *more)
         self.f.do(f"call void @{name}({pointers}, {numbers}, i1 {flag})")
 
-    def before(self, cycle: str) -> None:
+    @contextmanager
+    def cycles(self) -> Iterator[str]:
+        """The loop over the job's cycles."""
         f, job = self.f, self.job
-        row = f.i64("smin", cycle, f.i64("sub", job["rows"], 1))
-        for number in _used_inputs(self.context):
-            is_reset = number == self.context.inputs - 1
-            self.input(number, row, f.i64("icmp sge", cycle, job["rows"]) if is_reset else "0")
-        self.row = f.i64("sub", cycle, job["first_output"])
-        self.shown = f.i64("icmp ult", self.row, job["rows"])
-        for number in self.outputs:
-            self.output(number)
-
-    def input(self, number: int, row: str, low: str) -> None:
-        self.call(f"fetch_rows_{self.context.row_sizes[number]}", number, row, low)
-
-    def output(self, number: int) -> None:
-        self.call("aim_rows", number, self.row, self.shown, self.job["streamed"])
-
-    def after(self) -> None:
-        for number in self.outputs:
-            self.call("deliver_rows", number, self.row, self.shown)
+        with f.loop(job["start"], job["stop"]) as cycle:
+            row = f.i64("smin", cycle, f.i64("sub", job["rows"], 1))
+            for number in _used_inputs(self.context):
+                is_reset = number == self.context.inputs - 1
+                low = f.i64("icmp sge", cycle, job["rows"]) if is_reset else "0"
+                self.call(f"fetch_rows_{self.context.row_sizes[number]}", number, row, low)
+            row = f.i64("sub", cycle, job["first_output"])
+            shown = f.i64("icmp ult", row, job["rows"])
+            for number in self.outputs:
+                self.call("aim_rows", number, row, shown, job["streamed"])
+            yield cycle
+            for number in self.outputs:
+                self.call("deliver_rows", number, row, shown)
 
     def definitions(self) -> Iterator[str]:
         yield "@low = private constant i8 0"
@@ -70,55 +65,66 @@ class PortBuffers:
 
 
 class ScalarPortBuffers(PortBuffers):
-    """A single lane's rows are always used in place."""
+    """A single lane's rows are always used in place, and each cycle adds a stride to each."""
 
-    def __init__(
-        self, f: Code, context: Context, job: Mapping[str, str], lane: str, count: str
-    ) -> None:
-        super().__init__(f, context, job, lane, count)
-        for number in (*_used_inputs(context), *self.outputs):
-            self.call("find_rows", number, "0", "0")
+    @contextmanager
+    def cycles(self) -> Iterator[str]:
+        f, job, layout = self.f, self.job, self.context.layout
+        ends = job["rows"], job["first_output"], f.i64("add", job["first_output"], job["rows"])
+        again = f.name()
+        variable = f.variable(job["start"])
+        f.label(again)
+        start = f.load(variable)
+        # The strides change only where the inputs end, and where the outputs begin and end.
+        more = f.i64("sub", f.i64("sub", job["stop"], start), 1)
+        for end in ends:
+            more = f.i64("umin", more, f.i64("sub", f.i64("sub", end, start), 1))
+        stop = f.i64("add", f.i64("add", start, more), 1)
+        self.aim(start)
+        with f.loop(start, stop) as cycle:
+            yield cycle
+            for at in range(0, layout.strides, 32):
+                cursors, strides = (f.at("%scratch", k + at) for k in (0, layout.strides))
+                moved = f"{f.load(cursors, '<4 x i64>')}, {f.load(strides, '<4 x i64>')}"
+                f.store(f.let(f"add <4 x i64> {moved}"), cursors, "<4 x i64>")
+        f.store(stop, variable)
+        f.leave_if(f.i64("icmp slt", stop, job["stop"]), again)
 
-    def point(self, number: int, row: str, instead: str, other: str) -> None:
-        """At a port's row, or if `instead` is set, at the other place."""
-        self.f.do(
-            f"call void @point(ptr {self.cursor(number)}, i64 {row}, i1 {instead}, ptr {other})"
-        )
+    def aim(self, cycle: str) -> None:
+        f, job, layout, inputs = self.f, self.job, self.context.layout, self.context.inputs
 
-    def input(self, number: int, row: str, low: str) -> None:
-        self.point(number, row, low, "@low")
+        def point(first: int, stop: int, row: str, moving: str, other: str | None) -> None:
+            """Ports that do not move stay at that row, or else go to the other place."""
+            with f.loop(first, stop) as number:
+                port = f.at(job["ports"], number, "[3 x i64]")
+                data, stride, across = f.load(port, "ptr"), *_strides(f, port)
+                offset = f.i64("add", f.i64("mul", row, stride), f.i64("mul", self.lane, across))
+                moves = f.let(f"and i1 {moving}, {f.let(f'icmp ne ptr {data}, null')}")
+                rows, cursor = _offset(f, data, offset), f.at("%scratch", number, "i64")
+                f.store(f.choose(moves, rows, other or rows, "ptr"), cursor, "ptr")
+                f.store(f.choose(moves, stride, 0), f.at(cursor, layout.strides))
 
-    def output(self, number: int) -> None:
-        self.point(number, self.row, self.f.let(f"xor i1 {self.shown}, 1"), self.buffer(number))
-
-    def after(self) -> None:
-        pass
+        row = f.i64("smin", cycle, f.i64("sub", job["rows"], 1))
+        given = f.i64("icmp slt", cycle, job["rows"])
+        if inputs > 1:
+            point(0, inputs - 1, row, given, None)
+        point(inputs - 1, inputs, row, given, "@low")
+        if self.outputs:
+            row = f.i64("sub", cycle, job["first_output"])
+            spare = self.buffer(max(self.outputs, key=self.context.row_sizes.__getitem__))
+            point(inputs, self.outputs.stop, row, f.i64("icmp ult", row, job["rows"]), spare)
 
     def definitions(self) -> Iterator[str]:
         yield "@low = private constant i8 0"
-        f = Code(f"internal void @find_rows({_PARAMETERS}, i1 %unused) #0")
-        # A dropped output stays in its buffer.
-        given = _wanted(f, shown="1")
-        f.store(f.choose(given, _row_address(f), "%buffer", "ptr"), f.at("%cursor", FIRST), "ptr")
-        f.store(f.choose(given, _strides(f)[0], 0), f.at("%cursor", STRIDE))
-        yield f.end()
-        inline = "alwaysinline" * (len(self.context.row_sizes) <= _MOST_INLINE_PORTS)
-        f = Code(
-            f"internal void @point(ptr %cursor, i64 %row, i1 %instead, ptr %other) {inline} #0"
-        )
-        first, stride = f.load(f.at("%cursor", FIRST), "ptr"), f.load(f.at("%cursor", STRIDE))
-        rows = _offset(f, first, f.i64("mul", "%row", stride))
-        f.store(f.choose("%instead", "%other", rows, "ptr"), "%cursor", "ptr")
-        yield f.end()
 
 
 def _used_inputs(context: Context) -> list[int]:
     return sorted({word.attr[0] for word in context.circuit.words if word.op in READS})
 
 
-def _strides(f: Code) -> tuple[str, str]:
+def _strides(f: Code, port: str = "%port") -> tuple[str, str]:
     """Between cycles and between lanes."""
-    return f.load(f.at("%port", 8)), f.load(f.at("%port", 16))
+    return f.load(f.at(port, 8)), f.load(f.at(port, 16))
 
 
 def _offset(f: Code, pointer: str, offset: str) -> str:
@@ -132,9 +138,9 @@ def _row_address(f: Code) -> str:
     return _offset(f, f.load("%port", "ptr"), offset)
 
 
-def _wanted(f: Code, shown: str = "%shown") -> str:
+def _wanted(f: Code) -> str:
     has_data = f.let(f"icmp ne ptr {f.load('%port', 'ptr')}, null")
-    return f.let(f"and i1 {shown}, {has_data}")
+    return f.let(f"and i1 %shown, {has_data}")
 
 
 def _in_place(f: Code) -> str:

@@ -10,9 +10,10 @@ from itertools import islice
 from hwgen.engines.arrays import CACHE_LINE
 from hwgen.engines.cpu.printing import transposes
 from hwgen.engines.cpu.printing.accesses import Access
+from hwgen.engines.cpu.printing.resets import reset_symbol
 from hwgen.engines.cpu.rewriting.ports import BLOCK
 from hwgen.engines.cpu.scheduling.layout import Layout
-from hwgen.engines.llvm.circuit import Callee, Circuit, Table
+from hwgen.engines.llvm.circuit import Callee, Circuit
 from hwgen.engines.llvm.code import Code, Operand
 from hwgen.engines.llvm.instructions import Instructions
 from hwgen.engines.llvm.words import Word
@@ -31,7 +32,8 @@ class Context:
     row_sizes: Sequence[int]
     inputs: int
     """How many of the ports are inputs, `rst` included."""
-    tables: Mapping[Table, str]
+    tables: Mapping[int, str]
+    """By the word that reads it."""
     symbols: Mapping[Callee, str]
     vector_bits: int
 
@@ -103,10 +105,6 @@ class Printer:
             return transposes.print_shuffle(self.f, word, operands[0], self.lanes)
         if word.op == "load":
             return self.load(self.row(word.attr, operands[0]), word.bits)
-        if word.op == "table":
-            index = self.p.resize(operands[0], 32, 64)
-            item = self.f.at(self.context.tables[word.attr], index, f"i{word.bits}")
-            return self.load(item, word.bits)
         return self.p.compute(word, operands)
 
     def effect(self, word: Word, *operands: str) -> None:
@@ -116,7 +114,7 @@ class Printer:
         if word.op == "commit":
             pointer = self.element("%state", layout.registers[word.attr], bits)
         elif word.op == "store":
-            pointer = self.row(word.attr[0], operands[0])
+            pointer = self.f.at(self.row(word.attr[0], operands[0]), sum(word.attr[2:]))
         else:
             pointer = self.element("%scratch", layout.failed + word.attr * layout.bytes(1), 1)
         self.store(operands[-1], pointer, bits)
@@ -216,14 +214,21 @@ class Printer:
     def access(self, indices: Sequence[int]) -> None:
         for index in indices:
             word = self.words[index]
+            if word.op == "reset":
+                pointers = f"ptr %state, ptr {self.address(word.args[0])}"
+                self.f.do(f"call void @{reset_symbol(word.attr[0])}({pointers}, i64 %count)")
+                continue
             if word.op == "table":
-                rows = self.context.tables[word.attr]
+                rows, spare = self.context.tables[index], 0
             else:
                 memory = word.attr if word.op == "load" else word.attr[0]
-                rows = self.f.at("%state", self.layout.memories[memory])
+                byte = sum(word.attr[2:]) if word.op == "store" else 0
+                rows = self.f.at("%state", self.layout.memories[memory] + byte)
+                spare = self.context.circuit.memories[memory].rows - 1
             values = self.address(index if word.bits else word.args[1])
             pointers = f"ptr {values}, ptr {rows}, ptr {self.address(word.args[0])}"
-            self.f.do(f"call void @{Access.of(word, self.words).symbol}({pointers}, i64 %count)")
+            symbol = Access.of(word, self.context.circuit).symbol
+            self.f.do(f"call void @{symbol}({pointers}, i64 %count, i64 {spare})")
 
     def call(self, indices: Sequence[int]) -> None:
         """Calls a function on the lanes in use, and on no others."""

@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 
-from hwgen.engines.cpu.rewriting.origins import one_bit
 from hwgen.engines.llvm.circuit import Circuit, pieces, rebuild
 from hwgen.engines.llvm.words import CASTS, SHIFTS, Word, Words, ones
 from hwgen.ir.expansions import tree
@@ -280,7 +279,7 @@ class _Slicer:
         if op == "state":
             register = self.registers[word.attr]
             first = len(self.registers)
-            self.registers += [one_bit(register, k) for k in range(register.used)]
+            self.registers += map(register.bit, range(register.used))
             return [b.make("state", 1, (), first + k) for k in range(register.used)]
         if op in _BITWISE:
             return each(partial(b.binary, op))

@@ -10,7 +10,7 @@ from __future__ import annotations
 from itertools import zip_longest
 from operator import xor
 
-from hwgen.engines.llvm.circuit import Circuit, rebuild
+from hwgen.engines.llvm.circuit import Circuit, Table, rebuild
 from hwgen.engines.llvm.words import Word, Words
 
 _AVX2 = {8: 16, 32: 8}
@@ -38,8 +38,13 @@ def shuffle_tables(circuit: Circuit, *, avx512: bool) -> Circuit:
         return bits if items <= counts[bits] * most[bits] else 0
 
     def rule(_: int, word: Word) -> int | None:
-        if not (bits := size(word)):
-            return None
+        if not size(word) and (parts := _numbered(word)) and all(map(size, parts)):
+            number = shuffled(parts[0])
+            return shuffled(parts[1]._replace(args=(number,)))
+        return shuffled(word) if size(word) else None
+
+    def shuffled(word: Word) -> int:
+        bits = size(word)
         index, items = b.resize(word.args[0], bits), word.attr.items
         if (word.bits, bits) != (8, 16):
             return b.resize(_choose(b, index, items, counts[bits]), word.bits)
@@ -50,7 +55,16 @@ def shuffle_tables(circuit: Circuit, *, avx512: bool) -> Circuit:
         return b.resize(b.select(b.bit(index, top), b.shift("lshr", pair, 8), pair), 8)
 
     b = Words()
-    return rebuild(circuit, b, rule) if any(map(size, circuit.words)) else circuit
+    return rebuild(circuit, b, rule) if lookups else circuit
+
+
+def _numbered(word: Word) -> tuple[Word, Word] | None:
+    """A long table of a few wide values as two: from an index to a number, and from that on."""
+    if word.op != "table" or word.bits == 8:
+        return None
+    numbers = {item: k for k, item in enumerate(dict.fromkeys(word.attr.items))}
+    first = Table(8, tuple(numbers[item] for item in word.attr.items))
+    return Word("table", 8, word.args, first), word._replace(attr=Table(word.bits, tuple(numbers)))
 
 
 def _choose(b: Words, index: int, items: tuple[int, ...], count: int) -> int:

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 
 from hwgen.engines.arrays import CACHE_LINE
 from hwgen.engines.cpu.scheduling.segments import Kind, Segment
+from hwgen.engines.cpu.scheduling.statements import overtaken
 from hwgen.engines.llvm.circuit import Circuit
 
 LATER, SOURCE, STREAMED = 8, 16, 16
-FIRST, STRIDE = 8, 16
-"""Offsets in a single-lane kernel's cursor: the address of row 0, and the step between rows."""
 GROUP = 32
 """Segments work on whole groups of this many lanes, even where fewer are in use."""
 
@@ -44,12 +43,21 @@ class Layout:
     ) -> None:
         self.tile = tile
         self.state, self.scratch = Arena(), Arena()
-        self.registers = [self.state.take(self.bytes(r.bits)) for r in circuit.registers]
+        self.overtaken = overtaken(circuit) if tile == 1 else set()
+        """Registers whose commits go to a second copy, at `next`, until the edge."""
+        self.registers = [0] * len(circuit.registers)
+        self._place(circuit, self.overtaken)
+        self.next_size = self.state.take(0)
+        self._place(circuit, set(range(len(circuit.registers))) - self.overtaken)
+        self.zero = self.state.take(8 * (tile == 1))
         self.memories = [self.state.take(m.rows * self.bytes(m.bits)) for m in circuit.memories]
-        self.cursors = [self.scratch.take(SOURCE + 8) for _ in row_sizes]
+        self.cursors = [self.scratch.take(SOURCE + 8 if tile > 1 else 8) for _ in row_sizes]
         """For each port, a pointer to the tile's rows in this cycle, side by side. At `LATER` is
         one to the rows to prefetch. An input's `SOURCE` points to any row that fills the whole
         buffer, and an output's `STREAMED` says whether its rows may bypass the caches."""
+        self.scratch.take(-8 * len(row_sizes) % CACHE_LINE * (tile == 1))
+        self.strides = self.scratch.take(self.scratch.take(0) * (tile == 1))
+        """A single lane's cursors are only the pointers. Here is what a cycle adds to each."""
         self.buffers = [self.scratch.take(size * tile) for size in row_sizes]
         """For each port, where its rows go when they cannot be used in place."""
         self.failed = self.scratch.take(self.bytes(1) * len(circuit.requirements))
@@ -59,7 +67,13 @@ class Layout:
         ]
         self.arguments = self.scratch.take(max(arrays, default=0))
         """Where a call's arrays are put together."""
+        self.next = self.scratch.take(-(-self.next_size // CACHE_LINE) * CACHE_LINE)
         self.slots = self._slots(circuit, segments)
+
+    def _place(self, circuit: Circuit, numbers: set[int]) -> None:
+        """The widest go first, which leaves no gaps."""
+        for _, number in sorted((-circuit.registers[number].bits, number) for number in numbers):
+            self.registers[number] = self.state.take(self.bytes(circuit.registers[number].bits))
 
     def bytes(self, bits: int) -> int:
         return max(bits * self.tile // 8, 1)

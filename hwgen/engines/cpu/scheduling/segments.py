@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from hwgen.engines.cpu.rewriting.indices import ACCESSES
 from hwgen.engines.cpu.scheduling.loops import cut
-from hwgen.engines.llvm.circuit import Circuit, pieces
+from hwgen.engines.llvm.circuit import Circuit, cone, pieces
 from hwgen.engines.llvm.words import Word
 
 
@@ -22,7 +22,7 @@ class Kind(IntEnum):
     """How a segment goes through the lanes."""
 
     ACCESS = 0
-    """Each word accesses a memory or a table, and has a loop of its own."""
+    """Each word accesses a memory or a table, or is a reset, and has a loop of its own."""
     SLICED = 1
     """All at once: its words are single bits, packed side by side."""
     VECTOR = 2
@@ -45,15 +45,12 @@ _LARGE_GAIN = 32
 """In gates on masks. Saving this many pays for a segment, however many bits cross its edge."""
 _MOST_WORDS = 400
 """The words in a segment. A run of up to twice as many is not cut, to save loads and stores."""
-_SCALAR_WORDS = 1500
 
 
-def schedule(
-    circuit: Circuit, row_sizes: Sequence[int], inputs: int, scalar: bool
-) -> list[Segment]:
+def schedule(circuit: Circuit, row_sizes: Sequence[int], inputs: int) -> list[Segment]:
     """Puts every word in a segment, except the leaves, which each segment fetches for itself."""
     words = circuit.words
-    kinds = [_kind(word, row_sizes, scalar) for word in words]
+    kinds = [_kind(word, row_sizes) for word in words]
     users = circuit.users
     for index, word in enumerate(words):
         # If a result's only user is an output, the call writes it straight to the port.
@@ -62,10 +59,9 @@ def schedule(
             output = words[user]
             if output.op == "output" and 8 * row_sizes[inputs + output.attr[0]] == word.bits:
                 kinds[user] = Kind.CALL
-    if not scalar:
-        for index in _sliced(circuit):
-            kinds[index] = Kind.SLICED
-    order = _order(words, kinds, users, _followers(words, users))
+    for index in _sliced(circuit):
+        kinds[index] = Kind.SLICED
+    order = _around_resets(words, _order(words, kinds, users, _followers(words, users)))
     segments = []
     for kind, group in groupby(order, kinds.__getitem__):
         assert kind is not None
@@ -75,14 +71,21 @@ def schedule(
                 after = [user for result in users[call] for user in users[result]]
                 outputs = [i for i in after if words[i].op == "output" and kinds[i] is kind]
                 segments.append(Segment(kind, [call, *users[call], *outputs]))
-        elif kind is Kind.VECTOR and not scalar:
+        elif kind is Kind.VECTOR:
             segments += [Segment(kind, loop) for loop in cut(circuit, run)]
         else:
-            most = _SCALAR_WORDS if scalar else _MOST_WORDS
-            count = -(-len(run) // most) if scalar or len(run) > 2 * most else 1
+            count = -(-len(run) // _MOST_WORDS) if len(run) > 2 * _MOST_WORDS else 1
             cuts = [len(run) * k // count for k in range(count + 1)]
             segments += [Segment(kind, run[a:b]) for a, b in pairwise(cuts)]
     return segments
+
+
+def _around_resets(words: Sequence[Word], order: Sequence[int]) -> list[int]:
+    """Moves the early resets to the start, after their tests, and the late ones to the end."""
+    resets = {index: words[index].attr[1] for index in order if words[index].op == "reset"}
+    tests = cone(words, [words[index].args[0] for index, early in resets.items() if early])
+    ranks = dict.fromkeys(tests, 0) | {index: 1 if early else 3 for index, early in resets.items()}
+    return sorted(order, key=lambda index: ranks.get(index, 2))
 
 
 def packs_bits(circuit: Circuit) -> bool:
@@ -90,15 +93,15 @@ def packs_bits(circuit: Circuit) -> bool:
     return next(_sliced(circuit), None) is not None
 
 
-def _kind(word: Word, row_sizes: Sequence[int], scalar: bool) -> Kind | None:
+def _kind(word: Word, row_sizes: Sequence[int]) -> Kind | None:
     op = word.op
     if op in ("const", "lane", "state"):
         return None
-    if op == "input" and (scalar or 8 * row_sizes[word.attr[0]] == word.bits):
+    if op == "input" and 8 * row_sizes[word.attr[0]] == word.bits:
         return None
     if op in ("call", "result"):
         return Kind.CALL
-    return Kind.ACCESS if op in ACCESSES and not scalar else Kind.VECTOR
+    return Kind.ACCESS if op in ACCESSES or op == "reset" else Kind.VECTOR
 
 
 def _sliced(circuit: Circuit) -> Iterator[int]:
@@ -109,6 +112,7 @@ def _sliced(circuit: Circuit) -> Iterator[int]:
         for index, word in enumerate(words)
         if word.bits <= 1
         and (word.args or word.op == "state")
+        and word.op != "reset"
         and all([words[arg].bits == 1 for arg in word.args])
     }
     for piece in pieces(gates, circuit.neighbours):
@@ -167,7 +171,8 @@ def _order(
     unused = [set(group) for group in users]
     order: list[int] = []
     done: set[int] = set()
-    for first in sorted(reversed(scheduled), key=phases.__getitem__, reverse=True):
+    base = _depth_first(scheduled[::-1], followers)
+    for first in sorted(base, key=phases.__getitem__, reverse=True):
         stack = [first]
         while stack:
             index = stack.pop()
@@ -178,11 +183,26 @@ def _order(
             ready = []
             for follower in followers[index]:
                 waiting[follower] -= 1
-                if len(unused[index]) == 1 or not words[follower].bits:
+                if len(unused[index]) == 1 or words[follower].bits <= (words[index].bits > 1):
                     ready.append(follower)
             for arg in words[index].args:
                 unused[arg].discard(index)
-                if len(unused[arg]) == 1:
+                if len(unused[arg]) == 1 and kinds[arg] is not None:
                     ready += unused[arg]
             stack += [i for i in ready if not waiting[i] and kinds[i] is kinds[index]]
+    return order
+
+
+def _depth_first(indices: Sequence[int], followers: list[list[int]]) -> list[int]:
+    """Each word just before the first that must follow it."""
+    leaders: dict[int, list[int]] = {index: [] for index in indices}
+    for index in reversed(indices):
+        for follower in followers[index]:
+            leaders[follower].append(index)
+    order, stack = [], [index for index in reversed(indices) if not followers[index]]
+    while stack:
+        if (index := stack.pop()) < 0:
+            order.append(~index)
+        elif index in leaders:
+            stack += [~index, *leaders.pop(index)]
     return order
