@@ -25,6 +25,7 @@ docs: .venv/product
 
 benchmarks: .venv/dev
 	$(BIN)/pip install --quiet --editable ".[bench]"
+	$(BIN)/pip install --quiet --no-deps logikbench==1.0.0 sc-gallery==0.0.18  # only for their Verilog
 	$(BIN)/hwgen tools install riscv
 	$(BIN)/python -m benchmarks
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from benchmarks import designs, imported, kernels
+from benchmarks import cores, designs, imported, kernels
 from benchmarks.case import Case, Inputs
 from designs.sha256 import Sha256
 from hwgen.lib.floats import FloatAdd
@@ -42,4 +42,5 @@ CASES = [
     Case("SHA-256 core", "Clocked", Sha256, (4096, 1024), _long_messages),
     Case("Histogram in a RAM", "Clocked", designs.Histogram, (16_384, 1024)),
     *imported.CASES,
+    *cores.CASES,
 ]

@@ -154,7 +154,7 @@ def _cva6() -> Core:
 
 
 IBEX, CV32E40P, CVA6 = _ibex(), _cv32e40p(), _cva6()
-CASES = [IBEX.case(4096, 256), CV32E40P.case(4096, 256), CVA6.case(4096, 64)]
+CASES = [IBEX.case(4096, 256), CV32E40P.case(4096, 256), CVA6.case(2048, 256)]
 
 
 def tables() -> Iterator[Table]:

@@ -88,14 +88,15 @@ def _stateless(case: Case) -> tuple[list[float], list[str]]:
 
 def _clocked(case: Case) -> tuple[list[float], list[str]]:
     """Likewise, with many lanes and then with one."""
-    pairs = [_rates(case, shape) for shape in (case.shape, (peer_rows(case),))]
-    cells = [[figure(peer / 1e6), figure(rate / 1e6), ratio(rate / peer)] for peer, rate in pairs]
-    return [rate / peer for peer, rate in pairs], cells[0] + cells[1]
+    peers, rates = zip(*[_rates(case, shape) for shape in (case.shape, (peer_rows(case),))])
+    peer = max(peers)  # Short lanes would charge Verilator for its start, which may be long.
+    cells = [[figure(peer / 1e6), figure(rate / 1e6), ratio(rate / peer)] for rate in rates]
+    return [rate / peer for rate in rates], cells[0] + cells[1][1:]
 
 
 def _table(group: str, cases: list[Case]) -> Table:
     clocked = len(cases[0].shape) > 1
-    last = ["Verilator", "hwgen on one lane", "Ratio"] if clocked else ["Of a copy's rate"]
+    last = ["hwgen on one lane", "Ratio"] if clocked else ["Of a copy's rate"]
     columns = ["Design", "Rows", "Verilator", "hwgen", "Ratio", *last]
     table, measured = Table(f"{group} designs: millions of cycles a second", columns), []
     for case in cases:
@@ -103,8 +104,8 @@ def _table(group: str, cases: list[Case]) -> Table:
         table.add(case.name, " x ".join(f"{n:,}" for n in case.shape), *cells)
         measured.append(ratios)
     for name, summary in (("Geometric mean", geometric_mean), ("Worst", min)):
-        cells = [cell for ratios in zip(*measured) for cell in ("", "", ratio(summary(ratios)))]
-        table.add(f"**{name}**", "", *cells, *[""] * (not clocked))
+        cells = [cell for ratios in zip(*measured) for cell in ("", ratio(summary(ratios)))]
+        table.add(f"**{name}**", "", "", *cells, *[""] * (not clocked))
     return table
 
 

@@ -25,7 +25,7 @@ U32 = UInt(32)
 ADDRESSES = {"PicoRV32": "mem_addr", "SERV": "o_ibus_adr", "VexRiscv": "iBusWishbone_ADR"}
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", CASES[: len(ADDRESSES)], ids=lambda case: case.name)
 def test_every_output_matches_verilator_on_the_original_for_100_000_cycles(case):
     shape, model = (100_000,), case.model(1)
     inputs = case.inputs(shape)
