@@ -143,7 +143,8 @@ class Chooser:
     def _shared(self, plan: Plan) -> Plan:
         """Requests that differ, in or out of a loop say, still share a module where they can."""
         rules = rules_of(plan.design) if plan.timed else ()
-        key = released(plan.design), rules, plan.timed, plan.mhz, plan.source, *plan.children
+        timing = plan.timed, plan.mhz, plan.waits
+        key = released(plan.design), rules, timing, plan.source, *plan.children
         # Both figures are worked out children first, so that neither has to recurse.
         _ = plan.operations, plan.levels
         return self._plans.setdefault(key, plan)
@@ -223,7 +224,9 @@ class Chooser:
         source = self.source(design, body)
         if need is not Need.REFERENCE:
             source = self.rewriter.rewritten(design, source, need is Need.HARDWARE)
-        plan = Plan(design, need is not Need.REFERENCE, (), source, body, latency, rates[0])
+        waits = request.waits and bool(rates[0]) and (latency is not None or bool(body.latency))
+        timed = need is not Need.REFERENCE
+        plan = Plan(design, timed, (), source, body, latency, rates[0], waits=waits)
         return (yield from self._with_children(plan, source, request))
 
     def _with_children(self, plan: Plan, source: Source, request: _Request) -> _Steps:

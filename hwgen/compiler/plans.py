@@ -31,6 +31,8 @@ class Plan:
     """The rate of its first domain."""
     points: bool = False
     """Whether an import is to have its points of coverage."""
+    waits: bool = False
+    """Whether it is pipelined alone and inside a streamed design, so that it may get an enable."""
 
     @cached_property
     def operations(self) -> int:

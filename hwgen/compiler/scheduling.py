@@ -99,7 +99,7 @@ class Scheduler:
         stays_a_module = own is not None or manual > 0
         if plan.mhz and stays_a_module and own in (None, netlist.latency):
             netlist = self.pipeliner(plan.mhz).pipeline(
-                netlist, unbalanced, self._unbalanced.get, own
+                netlist, unbalanced, self._unbalanced.get, own, gated=plan.waits
             )
         latency = netlist.latency + manual
         netlist = replace(netlist, latency=latency, manual_latency=manual).with_clock(latency > 0)
