@@ -30,6 +30,9 @@ _HURRIES = [1.04**step for step in range(1, 128)]
 """The same, for logic that has too few registers of its own."""
 _WORTH_MOVING = 0.9
 """Registers that cannot meet the clock are moved only if that leaves this share of the delay."""
+_AMONG_OTHERS = 0.85
+"""The share of a cycle to aim for in a module of latency 0. Its registers are there anyway, and the
+design around it makes its wires longer than they are alone."""
 
 
 class Pipeliner:
@@ -59,6 +62,10 @@ class Pipeliner:
         chip = self.clock.with_costs(netlist, [node.attr.netlist for node in netlist.instances])
         if latency == 0:
             stager = _Stager(chip, self.clock.budget, self.clock.period, gated)
+            if not netlist.streams:
+                tighter = _Stager(chip, round(stager.budget * _AMONG_OTHERS), stager.period, gated)
+                if (staged := tighter.retimed(netlist, delay)) and self.meets(staged):
+                    return staged
             return stager.retimed(netlist, delay) or balanced
         for relaxation in _RELAXATIONS:
             budget, period = (round(t * relaxation) for t in (self.clock.budget, self.clock.period))
