@@ -13,7 +13,7 @@ from sim.axi_stream import Streams, word
 
 ENGINES = {
     "int8": MatrixEngine(m=61, k=70, n=63, size=8),
-    "bf16": MatrixEngine(m=5, k=7, n=3, size=2, bf16=True),
+    "bf16": MatrixEngine(m=11, k=17, n=4, size=2, bf16=True),
 }
 
 

@@ -2,12 +2,28 @@
 
 import numpy as np
 import pytest
-from ml_dtypes import bfloat16
+from ml_dtypes import bfloat16, float8_e4m3fn
 
-from hwgen import BF16, FP32, DesignError, Fixed, InputError, Model, SInt, UInt, check, use
+from hwgen import (
+    BF16,
+    FP8_E4M3,
+    FP16,
+    FP32,
+    Array,
+    DesignError,
+    Fixed,
+    Float,
+    InputError,
+    Model,
+    SInt,
+    UInt,
+    check,
+    use,
+)
 from hwgen.compiler import compile_design
 from hwgen.ir import ops
 from hwgen.lib import Gemm
+from hwgen.lib.gemm.cell import GemmCell, WideningMul
 from hwgen.passes import flatten
 
 BODIES = ["reference", "systolic", "serial"]
@@ -71,6 +87,51 @@ def test_bf16_sums_in_order(body, accumulator, dtype):
     assert sum(terms).tobytes() != sum(terms[::-1]).tobytes()
     [c], _ = multiply(use(gemm, body), [(a, b)], 0.7)
     assert c.tobytes() == sum(terms).tobytes()
+    if body == "systolic" and not accumulator:
+        pipelined = Model(gemm, target="fpga.ecp5", clock_mhz=150, engine="cpu")
+        c = gemm.unpack(pipelined.transfers(a=gemm.pack(a), b=gemm.pack(b), stall=0.3).c)
+        assert c.tobytes() == sum(terms).tobytes()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("m", "k", "n", "rows", "columns", "interleave"),
+    [(9, 3, 3, 2, 2, 3), (3, 2, 141, 2, 2, 1), (5, 2, 1, 2, 1, 7), (2, 12, 2, 2, 2, 1)],
+)
+def test_fixed_point_in_each_arrangement_of_memories(m, k, n, rows, columns, interleave):
+    sizes = {"m": m, "k": k, "n": n, "rows": rows, "columns": columns, "interleave": interleave}
+    gemm, random = (
+        Gemm(**sizes, type=Fixed(8, 3), accumulator=Fixed(24, 8)),
+        np.random.default_rng(4),
+    )
+    jobs = operands(gemm, lambda shape: random.integers(-128, 128, shape) / 8)
+    a, b = (np.vstack([gemm.pack(job[i]) for job in jobs]) for i in (0, 1))
+    model = Model(gemm, target="fpga.ecp5", clock_mhz=200, engine="cpu")
+    transfers = model.transfers(a=a, b=b, stall=0.3).c.reshape(len(jobs), -1, columns)
+    assert [gemm.unpack(c).tolist() for c in transfers] == [(a @ b).tolist() for a, b in jobs]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("source", "dtype", "format", "wide"),
+    [(BF16, bfloat16, FP32, np.float32), (FP8_E4M3, float8_e4m3fn, FP16, np.float16)],
+)
+def test_a_narrow_multiplier_gives_the_wide_product(source, dtype, format, wide):
+    bits = np.random.default_rng(5).integers(0, 1 << source.width, (2, 50_000))
+    a, b = bits.astype(f"u{source.width // 8}").view(dtype)
+    with np.errstate(all="ignore"):
+        expected = a.astype(wide) * b.astype(wide)
+    expected[np.isnan(expected)] = np.nan
+    model = Model(WideningMul(source=source, format=format), target="fpga", engine="cpu")
+    assert model(a=a, b=b).y.tobytes() == expected.tobytes()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("format", [Float(3, 3), Float(4, 2)], ids=str)
+def test_a_narrow_multiplier_rounds_where_the_product_does_not_fit(format):
+    assert check(
+        WideningMul(source=Float(3, 2), format=format), exhaustive=True, engine="cpu"
+    ).exhaustive
 
 
 @pytest.mark.slow
@@ -96,12 +157,28 @@ def test_each_has_its_multipliers():
     assert [multipliers("systolic"), multipliers("serial")] == [6, 1]
 
 
+@pytest.mark.slow
+def test_a_bf16_cell_has_one_narrow_multiplier():
+    netlist = flatten(compile_design(Gemm(m=2, k=2, n=2, type=BF16, rows=1, columns=2), "fpga"))
+    assert [node.width for node in netlist.nodes if node.op is ops.MUL] == [16, 16]
+
+
+def test_a_cell_takes_its_registers_into_the_multiplier_with_no_queue():
+    cell = GemmCell(type=SInt(8), accumulator=SInt(20), sums=3, multiply_cycles=3, add_cycles=1)
+    modules = list(compile_design(cell, "fpga.ecp5", 200).modules())
+    assert "hwgen_ecp5_multiplier" in {module.name for module in modules}
+    assert not any(node.op is ops.MEMORY for module in modules for node in module.nodes)
+
+
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
         ({"m": 0}, "m must be an int of 1 or more"),
         ({"columns": 1.5}, "columns must be an int"),
-        ({"type": Fixed(8, 4)}, "UInt, SInt or Float"),
+        ({"interleave": 0}, "interleave must be an int of 1 or more"),
+        ({"type": Array(SInt(8), 2)}, "UInt, SInt, Fixed or Float"),
+        ({"type": Fixed(8, 4), "accumulator": Fixed(32, 7)}, r"(?s)cannot sum.*Fixed\(18, 8\)"),
+        ({"type": Fixed(8, 4), "accumulator": Fixed(18, 9)}, "cannot sum"),
         ({"accumulator": SInt(17)}, r"(?s)cannot sum 4 products.*SInt\(18\)"),
         ({"accumulator": UInt(32)}, "cannot sum"),
         ({"accumulator": FP32}, "cannot sum"),

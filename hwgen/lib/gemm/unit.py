@@ -1,4 +1,4 @@
-"""The Gemm element: its reference, a systolic array and a single multiplier."""
+"""The Gemm element: its parameters, its reference, and the form with a single multiplier."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from hwgen.lang import (
     FP32,
     Array,
     Bit,
+    Fixed,
     Float,
     Input,
     Memory,
@@ -22,20 +23,21 @@ from hwgen.lang import (
     Stream,
     UInt,
     Wire,
-    array,
     delay,
     implementation,
-    instance,
     module,
     mux,
     reference,
     when,
 )
-from hwgen.lib.coefficients import ends, integer_type
-from hwgen.lib.gemm.cell import GemmCell, accumulate, command_type, multiply
+from hwgen.lib.coefficients import Exact, ends, integer_type
+from hwgen.lib.gemm.cell import accumulate, multiply, widened_product
 from hwgen.lib.gemm.counting import count, flag
+from hwgen.lib.gemm.systolic import Systolic
 from hwgen.lib.parameters import make_ints
-from hwgen.lib.streams import Fifo, SkidBuffer
+
+_FLOAT_INTERLEAVE = 12
+"""Enough cycles for an FP32 adder at 150 MHz on the slowest ECP5."""
 
 
 @module
@@ -49,11 +51,13 @@ class Gemm:
         m: The number of rows of A.
         k: The number of columns of A, and of rows of B.
         n: The number of columns of B.
-        type: A `UInt`, `SInt` or `Float` type for the elements of A and B.
-        accumulator: The type of the elements of C. By default it is the narrowest integer type that
-            cannot overflow, or for floats the wider of `FP32` and `type`.
+        type: A `UInt`, `SInt`, `Fixed` or `Float` type for the elements of A and B.
+        accumulator: The type of the elements of C. By default it is the narrowest type that
+            holds every sum exactly, or for floats the wider of `FP32` and `type`.
         rows: The number of rows of multipliers.
         columns: The number of columns of multipliers.
+        interleave: The fewest sums that a cell works on in turn, which is the number of cycles that
+            its adder may take. It changes no value. By default it is 12 for floats, and else 1.
 
     Example:
         >>> from hwgen.lib import Gemm
@@ -65,10 +69,11 @@ class Gemm:
     m: int
     k: int
     n: int
-    type: UInt | SInt | Float = SInt(8)
-    accumulator: UInt | SInt | Float | None = None
+    type: Exact | Float = SInt(8)
+    accumulator: Exact | Float | None = None
     rows: int = 4
     columns: int = 4
+    interleave: int | None = None
 
     a = Input(lambda p: Stream(Array(p.type, p.columns)))
     b = Input(lambda p: Stream(Array(p.type, p.columns)))
@@ -76,16 +81,11 @@ class Gemm:
 
     def __post_init__(self) -> None:
         make_ints(self, "m", "k", "n", "rows", "columns", least=1)
-        if not isinstance(self.type, UInt | SInt | Float):
-            raise DesignError(f"Gemm takes a UInt, SInt or Float type, not {self.type!r}")
-        if isinstance(self.type, Float):
-            fits = isinstance(self._sum_type, Float)
-        else:
-            least, greatest = self._sum_range()
-            fits = isinstance(self._sum_type, UInt | SInt) and (
-                ends(self._sum_type)[0] <= least and greatest <= ends(self._sum_type)[1]
-            )
-        if not fits:
+        if self.interleave is not None:
+            make_ints(self, "interleave", least=1)
+        if not isinstance(self.type, Exact | Float):
+            raise DesignError(f"Gemm takes a UInt, SInt, Fixed or Float type, not {self.type!r}")
+        if not self._holds_every_sum(self._sum_type):
             raise DesignError(
                 f"the accumulator {self.accumulator} cannot sum {self.k} products of {self.type}",
                 hint=f"leave it out to get {self._default_sum_type()}",
@@ -136,40 +136,19 @@ class Gemm:
         totals = [self._sum_type.const(0)] * self.columns
         for i in range(self.k):
             x, ys = a[i // self.columns][i % self.columns], b[i * self._tiles + tile]
-            totals = [accumulate(t, multiply(x, y, self._sum_type)) for t, y in zip(totals, ys)]
+            products = [widened_product(x, y, self._sum_type) for y in ys]
+            totals = list(map(accumulate, totals, products))
         self.c.data.drive(totals)
         self.c.valid.drive(loaded)
 
     @implementation
     def systolic(self) -> None:
-        """`rows` by `columns` cells work through A in strips, and for each strip through all of B.
-
-        A cell keeps a sum for each tile of the strip, so B is used in the order that it comes.
-        """
-        step = Wire(Bit)
-        tile = count("tile", self._tiles, step)
-        index = count("index", self.k, tile.done)
-        element = count("element", self.columns, tile.done, restart=index.last)
-        strip = count("strip", self._strips, index.done)
-
-        drained = Wire(Bit)
-        results_wait = flag("results_wait", index.done, drained)
-        words, offered = self._split_rows(tile.done & (element.last | index.last), strip.last)
-        able = offered & ~(index.last & results_wait)
-        b_is_new = strip.value == 0
-        self.b.ready.drive(able & b_is_new)
-        step.drive(able & (self.b.valid | ~b_is_new))
-
-        command = command_type(self._tiles)(
-            valid=step, first=index.value == 0, last=index.last, tile=tile.value
-        )
-        address = Wire(tile.value.type)
-        # Two cycles: a block RAM takes one, and is too slow to feed a multiplier directly.
-        west = delay([word[element.value] for word in words], 2)
-        north = delay(self._replay_b(step, b_is_new))
-        results = self._cells(west, north, delay(command, 2), address)
-        finished = delay(index.done, self.rows + self.columns + 1)
-        self._drain(results, address, finished, drained)
+        """`rows` by `columns` cells, each of which works on several sums in turn."""
+        is_float = isinstance(self.type, Float)
+        total = self._sum_type if is_float else self._default_sum_type()
+        interleave = self.interleave or (_FLOAT_INTERLEAVE if is_float else 1)
+        array = Systolic(self.m, self.k, self.n, self.rows, self.columns, interleave, total)
+        array.build(self.a, self.b, self.c)
 
     @implementation
     def serial(self) -> None:
@@ -204,67 +183,6 @@ class Gemm:
         b, b_loaded = _hold(self.b, self.k * self._tiles, until=row.done)
         return tile.value, a, b, a_loaded & b_loaded
 
-    def _split_rows(self, take: Signal, last_strip: Signal) -> tuple[list[Signal], Signal]:
-        """Splits A into a queue for each row of cells. Gives the heads, and if all are valid."""
-        word = count("word", self._words, self.a.valid & self.a.ready)
-        row = count("row", self.m, word.done)
-        turn = count("turn", self.rows, word.done, restart=row.last)
-        # There is room for the next strip to come in while this one is used.
-        queue = Fifo(type=self.a.data.type, depth=2 * self._words)
-        heads, room, offered = [], [], []
-        for i in range(self.rows):
-            dealt = Wire(self.a.type)
-            dealt.data.drive(self.a.data)
-            dealt.valid.drive(self.a.valid & (turn.value == i))
-            head = instance(queue, f"row_{i}", s_axis=dealt).m_axis
-            idle = last_strip & (i > (self.m - 1) % self.rows)
-            head.ready.drive(take & ~idle)
-            heads.append(head.data)
-            room.append(dealt.ready)
-            offered.append(head.valid | idle)
-        self.a.ready.drive(array(room)[turn.value])
-        return heads, array(offered).all()
-
-    def _replay_b(self, step: Signal, is_new: Signal) -> Signal:
-        """Gives each word of B a cycle late: from the stream in the first strip, then from RAM."""
-        if self._strips == 1:
-            return delay(self.b.data)  # type: ignore[no-any-return]
-        b = Memory(self.b.data.type, self.k * self._tiles)
-        address = count("b_address", len(b), step).value
-        with when(step & is_new):
-            b.write(address, self.b.data)
-        return mux(delay(is_new), delay(self.b.data), delay(b[address]))
-
-    def _cells(self, west: Signal, north: Signal, command: Signal, address: Signal) -> Signal:
-        """The array, with skewed inputs. Gives each cell's result for the tile at `address`."""
-        cell = GemmCell(type=self.type, accumulator=self._sum_type, tiles=self._tiles)
-        diagonals = [delay(command)]
-        for _ in range(self.rows + self.columns - 2):
-            diagonals.append(delay(diagonals[-1]))
-        bs = [delay(b, j) for j, b in enumerate(north)]
-        results: list[Signal] = []
-        for i in range(self.rows):
-            a = delay(west[i], i)
-            for j in range(self.columns):
-                inputs = {"a": a, "b": bs[j], "command": diagonals[i + j], "address": address}
-                placed = instance(cell, f"cell_{i}_{j}", **inputs)
-                a, bs[j] = placed.east, placed.south
-                results.append(placed.result)
-        return array(results).reshape(self.rows, self.columns)
-
-    def _drain(self, results: Signal, address: Signal, finished: Signal, drained: Signal) -> None:
-        """Sends a strip of C, row by row, once the last cell has finished it."""
-        out = Wire(self.c.type)
-        tile = count("tile", self._tiles, out.valid & out.ready)
-        row = count("row", self.m, tile.done)
-        turn = count("turn", self.rows, tile.done, restart=row.last)
-        address.drive(tile.value)
-        drained.drive(turn.done | row.done)
-        out.data.drive(results[turn.value])
-        out.valid.drive(flag("draining", finished, drained))
-        out.last.drive(tile.last & row.last)
-        self.c.drive(instance(SkidBuffer(type=out.data.type, last=True), s_axis=out).m_axis)
-
     @property
     def _words(self) -> int:
         """The transfers in a row of A."""
@@ -276,22 +194,29 @@ class Gemm:
         return -(-self.n // self.columns)
 
     @property
-    def _strips(self) -> int:
-        return -(-self.m // self.rows)
-
-    @property
     def _sum_type(self) -> Any:
         return self._default_sum_type() if self.accumulator is None else self.accumulator
 
-    def _default_sum_type(self) -> UInt | SInt | Float:
+    def _default_sum_type(self) -> Exact | Float:
         if isinstance(self.type, Float):
             return self.type if self.type.width > FP32.width else FP32
-        return integer_type(*self._sum_range())
+        whole = integer_type(*self._sum_range())
+        is_fixed = isinstance(self.type, Fixed)
+        return Fixed(whole.width, 2 * self.type.frac, whole.signed) if is_fixed else whole
 
     def _sum_range(self) -> tuple[int, int]:
+        """In units of a product's last place."""
         assert not isinstance(self.type, Float)
         lo, hi = ends(self.type)
         return self.k * lo * hi, self.k * max(lo * lo, hi * hi)
+
+    def _holds_every_sum(self, type: Any) -> bool:
+        if isinstance(self.type, Float):
+            return isinstance(type, Float)
+        if not isinstance(type, Exact) or (finer := type.frac - 2 * self.type.frac) < 0:
+            return False
+        (lo, hi), (least, greatest) = ends(type), self._sum_range()
+        return bool(lo <= least << finer and greatest << finer <= hi)
 
 
 def _hold(stream: Signal, length: int, until: Signal) -> tuple[Memory, Signal]:
