@@ -29,6 +29,7 @@ SECTIONS = {
     "clocks": "placed clock rates",
     "intervals": "what sharing operators saves, and the time to schedule",
     "loops": "placed clock rates of feedback loops, and of modules with streams",
+    "library": "placed clock rates and areas of Gemm, Fft and other elements",
     "rules": "what rewrite rules cost in compile time, and save in area",
     "area": "the LUTs and flip-flops of a queue, a float adder and long delays",
     "domains": "two clocks against one",

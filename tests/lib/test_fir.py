@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from scipy.signal import upfirdn
 
-from hwgen import DesignError, Fixed, Model, SInt, UInt, use
+from hwgen import DesignError, Fixed, Model, SInt, UInt, check, use
 from hwgen.compiler import compile_design
 from hwgen.ir import ops
 from hwgen.lib import Fir
@@ -29,6 +30,23 @@ def test_it_convolves(taps, form):
         assert out.y.tolist() == np.convolve(x, weights)[: len(x)].tolist()
 
 
+@pytest.mark.parametrize(("up", "down"), [(1, 3), (1, 9), (2, 1), (9, 1), (2, 3), (4, 2)])
+def test_it_changes_the_rate_as_scipy_does(up, down):
+    for taps in [3, -7, 0, 21, 0, -7, 3], [-128, 5, 0, 0, 0, 127]:
+        fir = Fir(taps=np.array(taps) / 4, type=Fixed(6, 1), interpolation=up, decimation=down)
+        x = np.random.default_rng(0).choice([-16, -0.5, 3, 15.5], 20 * down)
+        expected = np.append(upfirdn(fir.taps, x, up, down), [0] * up)[: 20 * up].tolist()
+        for form in FORMS + ["symmetric"] * (up == 1 and taps[0] == 3):
+            y = Model(use(fir, form), engine="python")(x=x.reshape(20, down).squeeze()).y
+            assert y.ravel().tolist() == expected
+
+
+@pytest.mark.slow
+def test_the_forms_agree_through_resets_when_the_rate_changes():
+    fir = Fir(taps=[3, -7, 21, 9, -2, 1, 5], type=SInt(4), interpolation=2, decimation=3)
+    assert check(fir, vectors=500).implementations == ("transposed", "shift_add")
+
+
 def test_each_form_has_its_multipliers():
     def multipliers(form):
         netlist = compile_design(use(Fir(taps=[3, -7, 21, -7, 3], type=SInt(8)), form))
@@ -49,3 +67,9 @@ def test_only_mirrored_taps_have_the_symmetric_form():
 def test_senseless_taps(taps, message):
     with pytest.raises(DesignError, match=message):
         Fir(taps=taps, type=SInt(8))
+
+
+@pytest.mark.parametrize("name", ["decimation", "interpolation"])
+def test_senseless_rates(name):
+    with pytest.raises(DesignError, match=f"{name} must be an int of 1 or more"):
+        Fir(taps=[1], type=SInt(8), **{name: 0})

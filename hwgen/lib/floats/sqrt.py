@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from hwgen.lang import Signal, UInt, concat, implementation, module, mux, reference
 from hwgen.lib.floats import exact
 from hwgen.lib.floats.datapath import GUARD, Unrounded, place, resized, rounded
 from hwgen.lib.floats.operand import normalised, unpack
 from hwgen.lib.floats.unit import Rounded, Unit
+from hwgen.lib.sqrt import greatest_root, restoring_root
 
 
 @module
@@ -38,10 +37,7 @@ class FloatSqrt(Unit):
         places = self.precision + 3
         places += (x.exponent - places) & 1
         square = x.magnitude << places
-        root: Any = 0
-        for bit in reversed(range(self.precision + 2)):
-            trial = root | 1 << bit
-            root = mux(trial * trial <= square, trial, root)
+        root = greatest_root(square, self.precision + 2)
         whole = exact.Exact(x.sign, root, x.exponent - places >> 1)
         self.finish(exact.rounded(self, exact.and_a_little(whole, root * root != square)))
 
@@ -61,11 +57,5 @@ class FloatSqrt(Unit):
 
 def _root(square: Signal, count: int) -> Signal:
     """The first bits of the root of a number with two bits before its point, and a sticky bit."""
-    pairs = resized(square, 2 * count)
-    root = remainder = UInt(0).const(0)
-    for low in reversed(range(0, 2 * count, 2)):
-        remainder = concat(remainder, pairs[low : low + 2])
-        trial = remainder - (root << 2 | 1)
-        root = concat(root, trial >= 0)
-        remainder = mux(trial >= 0, trial, remainder).wrap(UInt(root.type.width + 1))
+    root, remainder = restoring_root(resized(square, 2 * count))
     return concat(root, remainder.any())
