@@ -8,6 +8,7 @@ from hwgen.engines.program import Program
 from hwgen.errors import InputError, here, suggest
 from hwgen.ir import Kind, Netlist, Node, ops
 from hwgen.ir.collector import paused_collector
+from hwgen.passes.carries import fold_carries
 from hwgen.passes.clocking import on_one_clock
 from hwgen.passes.pipelining.lines import shorten_lines_for_cpu
 from hwgen.passes.tabulating import tabulate
@@ -47,7 +48,7 @@ def last_used(program: Program, engine: str) -> str:
 def flat(netlist: Netlist, late: bool = False) -> Netlist:
     """As the compiled engines take it: one optimised module, made `runnable`."""
     with paused_collector():
-        return tabulate(passes.optimise(_one_module(netlist, late)))
+        return tabulate(passes.optimise(fold_carries(_one_module(netlist, late))))
 
 
 def _one_module(netlist: Netlist, late: bool) -> Netlist:
