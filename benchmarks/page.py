@@ -9,11 +9,12 @@ from html import escape
 from pathlib import Path
 
 from benchmarks.report import Table, ratio
+from hwgen.engines.cpu.machine import host
 from hwgen.tools.files import write_atomically
 
 _PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 _SECTION = re.compile(r"(<!-- benchmarks (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-_TABLE = re.compile(r"### (.*)\n(?:\n\|.*)+")
+_TABLE = re.compile(r"### (.*)\n(?:\n\|.*)+(?:\n\nMeasured on .*)?")
 _BAR = re.compile(r"^\| ([^*|][^|]*) \|.*? ([\d.]+)x \|", re.MULTILINE)
 """A design's name and its first ratio. The summaries are in bold."""
 
@@ -34,7 +35,7 @@ def update(section: str, tables: Sequence[Table], *, keep_others: bool = False) 
 
     def replace(match: re.Match[str]) -> str:
         kept = _tables(match[0]) if keep_others else {}
-        texts = kept | {table.title: str(table) for table in tables}
+        texts = kept | {table.title: f"{table}\n\nMeasured on {_processor()}." for table in tables}
         body = "".join(f"\n{text}\n" for text in texts.values())
         return f"{match[1]}{body}\n{match[3]}" if match[2] == section else match[0]
 
@@ -43,6 +44,11 @@ def update(section: str, tables: Sequence[Table], *, keep_others: bool = False) 
     (rates,) = (match[0] for match in _SECTION.finditer(text) if match[2] == "rates")
     bars = {title: dict(_BAR.findall(table)) for title, table in _tables(rates).items()}
     write_atomically(_PAGE.with_suffix(".svg"), chart(bars).encode())
+
+
+def _processor() -> str:
+    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{name[1] if name else host().name}, with vectors of {host().vector_bits} bits"
 
 
 def _tables(text: str) -> dict[str, str]:
