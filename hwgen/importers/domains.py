@@ -69,7 +69,7 @@ def port_domains(netlist: Netlist, groups: Mapping[str, str] | None = None) -> d
     for port, result in outputs:
         masks[port.name] |= registers[result]
     for port in netlist.outputs:
-        _refuse_two_clocks(netlist, f"the output {port.name}", masks[port.name])
+        masks[port.name] = _of_one_clock(netlist, "output", port.name, masks[port.name])
     # What meets no register goes with what it is joined to, and last with a memory that it reads.
     for last_resort in [0] * len(nodes), memories, memories:
         for port, result in outputs:
@@ -80,20 +80,24 @@ def port_domains(netlist: Netlist, groups: Mapping[str, str] | None = None) -> d
     together: dict[str, int] = {}
     for name, group in (groups or {}).items():
         together[group] = together.get(group, 0) | masks.get(name, 0) & -masks.get(name, 0)
-        _refuse_two_clocks(netlist, f"the port {group}", together[group])
+        together[group] = _of_one_clock(netlist, "port", group, together[group])
     masks |= {name: together[group] for name, group in (groups or {}).items()}
     return {name: next(_members(mask), 0) for name, mask in masks.items()}
 
 
-def _refuse_two_clocks(netlist: Netlist, what: str, mask: int) -> None:
-    clocks = list(dict.fromkeys(netlist.domains[number].clock for number in _members(mask)))
-    if len(clocks) > 1:
+def _of_one_clock(netlist: Netlist, kind: str, name: str, mask: int) -> int:
+    """Of several clocks, a port has the one whose name begins with the same word as its own."""
+    clocks = {number: netlist.domains[number].clock or "" for number in _members(mask)}
+    word = name.partition("_")[0]
+    alike = {n: clock for n, clock in clocks.items() if clock.partition("_")[0] == word}
+    if len(names := list(dict.fromkeys((alike or clocks).values()))) > 1:
         raise DesignError(
-            f"{what} of {netlist.name} meets registers of both {clocks[0]} and {clocks[1]}, "
-            "so hwgen cannot tell its domain",
+            f"the {kind} {name} of {netlist.name} meets registers of both {names[0]} and "
+            f"{names[1]}, so hwgen cannot tell its domain",
             hint=_DECLARE,
             where=netlist.where,
         )
+    return sum(1 << number for number in alike or clocks)
 
 
 def with_resets(

@@ -179,6 +179,9 @@ def test_an_output_of_two_clocks_needs_a_declaration(write):
     with pytest.raises(DesignError, match="the output y of m meets registers of both a and b"):
         from_verilog(file, top="m")
 
+    named = from_verilog(write("n.v", text.replace(" y", " b_y")), top="m")
+    assert [port.domain for port in declared_ports(named)] == [1]
+
     @externmodule("m", verilog=file)
     class Declared:
         first, second = Domain(clock="b"), Domain(clock="a")

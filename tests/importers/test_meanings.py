@@ -46,6 +46,10 @@ def test_generated_modules_agree_with_icarus(tmp_path):
         ("reg [7:0] r; always_comb unique case (1) a[1]: r = 8; a[0]: r = 9; endcase assign y = r;", [9, 8, 8]),
         ("task t; static int n = 0; n++; r <= n; endtask int r; always @(posedge clk) t; assign y = r;", [0, 1, 2]),
         ("reg [7:0] t[4]; initial foreach (t[i]) t[i] = $rtoi(99 * $sin(i)); assign y = t[a];", [83, 90, 13]),
+        ("s u({y[3:0], y[7:4]}, a); assign y[31:8] = 0; endmodule module s(inout [7:0] o, input [7:0] i); assign o = i;", [16, 32, 48]),
+        ("s u(y, a); endmodule module s(input [31:0] o, input [7:0] i); assign o = i;", [1, 2, 3]),
+        ("wire [7:0] w; wire [7:0] w = a; assign y = w;", [1, 2, 3]),
+        ("wire w; bufif0 (w, a[0], 0); assign y = w;", [1, 0, 1]),
         ("wor w; tri1 p; assign w = a[0], w = a == 0, y = {w, p};", [3, 1, 3]),
         ("reg r = 0; always @(posedge clk iff a[1]) r <= 1; assign y = r;", [0, 0, 1]),
         ("reg [3:0] n = 0; reg off = 0; wire g = clk | off; always @(posedge clk) off <= a == 1; always @(posedge g) n <= n + 1; assign y = n;", [0, 1, 1]),
@@ -57,6 +61,12 @@ def test_values(write, body, expected):
     assert Model(imported(write, body), engine="python")(a=[1, 2, 3]).y.tolist() == expected
 
 
+def test_a_long_case_that_lists_every_value_is_no_latch(write):
+    items = "".join(f"{n}: r = {n * n};" for n in range(2048))
+    design = imported(write, f"int r; always @* case (a[10:0]) {items} endcase assign y = r;")
+    assert Model(design, engine="python")(a=[3, 2047]).y.tolist() == [9, 2047**2]
+
+
 def test_a_v_file_may_use_the_newer_keywords_as_names(write):
     design = imported(write, "wire bit = a[0], logic = a[1]; assign y = {logic, bit};", "m.v")
     assert Model(design, engine="python")(a=[6]).y.tolist() == [2]
@@ -66,6 +76,7 @@ def test_a_v_file_may_use_the_newer_keywords_as_names(write):
     ("body", "message"),
     [
         ("reg r; always @(posedge clk) r <= $random; assign y = r;", r"\$random"),
+        ("assign y = $anyseq;", r"\$anyseq"),
         ("assign y = $time;", r"\$time"),
         ("reg r; initial begin r = 1; #5 r = 0; end assign y = r;", "r changes after a delay"),
         ("reg [7:0] r = a; assign y = r;", "initial value of r depends on a signal"),

@@ -69,7 +69,7 @@ class Bits(NamedTuple):
 
     def known(self) -> Bits:
         """With zero for each X and Z."""
-        return self.zeroed(self.mask(X, Z))
+        return self if self.value is not None else self.zeroed(self.mask(X, Z))
 
     def resized(self, width: int) -> Bits:
         """Cut, or extended with zeros."""

@@ -231,9 +231,14 @@ class Calls(Expressions):
                 raise self.refusal("an image with addresses, for an array of several dimensions,")
             start, end = 0, array.count * row.depth - 1
         width, digit = row.word.width, 4 if e.subroutineName.endswith("h") else 1
+        if place.steps or (self.circuit.waited and place.root in self.process.blocking):
+            raise self.refusal(f"{e.subroutineName} after a delay, or at an index that changes,")
+        rises = array.left < array.right
         for address, word in images.words(file, text, digit, width, start, end):
             index, inner = divmod(address, row.depth) if row.dimensions else (address - low, 0)
-            one = self.element(place, b.const(low + index), array.element)
-            one = one._replace(layout=row.word, low=one.low + row.address(inner) * width)
-            self.write(one, word.known() if row.word.two_state else word, False)
+            position = (array.count - 1 - index if rises else index) * row.depth + row.address(
+                inner
+            )
+            word = word.known() if row.word.two_state else word
+            self.process.write(place.root, place.low + position * width, word, b.yes, False)
         return EMPTY

@@ -119,11 +119,21 @@ class Circuit:
             message = f"{variable.name} is an input, so it has more than one driver"
             raise DesignError(message, where=self.logic.where)
 
+    def _drive(self, cell: Cell, segment: Segment) -> None:
+        """To drive an input or an inout is to drive the nets that it is connected to."""
+        variable, (low, data, enable) = cell.variable, segment
+        if variable.fixed is None:
+            self.drivers[cell].append(Driver(segment, self.logic.where))
+            return
+        for at, (outer, start, size) in variable.fixed.part(cell.low + low, data.width).placed():
+            if not isinstance(outer, Cell):
+                self._check_free(variable)
+            self._drive(outer, Segment(start, data.part(at, size), enable))
+
     def drive_all(self, process: Process) -> None:
         for cell, segments in process.assigned().items():
-            self._check_free(cell.variable)
             for segment in segments:
-                self.drivers[cell].append(Driver(segment, self.logic.where))
+                self._drive(cell, segment)
                 if any(run[0] == Z for run in segment.data.runs):
                     self.warn("a model has no Z, and takes it for an X")
 

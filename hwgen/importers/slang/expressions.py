@@ -145,8 +145,11 @@ class Expressions(Places):
         self.process = outer
 
     def value(self, e: Any) -> Bits:
-        method = self._values.get(type(e))
-        return method(e) if method else self.refused(e, f"this {described(e)} expression")
+        if method := self._values.get(type(e)):
+            return method(e)
+        if e.bad:
+            raise self.refusal("this expression, which slang cannot read,")
+        return self.refused(e, f"this {described(e)} expression")
 
     def truth(self, e: Any) -> int:
         value = self.value(e)

@@ -12,7 +12,7 @@ from pyslang import ast, syntax
 from hwgen.errors import DesignError
 from hwgen.importers.slang import operators
 from hwgen.importers.slang.assertions import Assertions
-from hwgen.importers.slang.bits import Bits, Z, constant
+from hwgen.importers.slang.bits import Bits, Z, constant, whole
 from hwgen.importers.slang.circuit import Circuit
 from hwgen.importers.slang.expressions import described
 from hwgen.importers.slang.logic import NO_TRI_STATE
@@ -23,6 +23,7 @@ from hwgen.importers.slang.variables import Variable
 
 _GATES = {"and": "BinaryAnd", "or": "BinaryOr", "xor": "BinaryXor"}
 _INVERTING = {"nand": "and", "nor": "or", "xnor": "xor", "not": "buf"}
+_PLAIN = (None, "Wire", "Tri", "UWire")
 _PULLS = {"pulldown": 0, "pullup": 1}
 _REFUSED = (ast.CheckerInstanceSymbol, ast.NetAliasSymbol, ast.UninstantiatedDefSymbol)
 
@@ -142,7 +143,10 @@ class Hierarchy(Assertions):
         if not (symbol.initializer or (is_net and symbol.isImplicit)):
             return
         b.where = self.parsed.line(symbol.location)
-        place = self.lookup(symbol)
+        first = symbol.parentScope.find(symbol.name)  # which differs if it is declared twice
+        place = self.lookup(first)
+        if first is not symbol and not is_net:
+            self.initialise(place, symbol.initializer)
         if is_net and symbol.isImplicit:
             self.circuit.warn(f"{symbol.name} is not declared, so it is one bit")
         elif is_net:
@@ -164,7 +168,7 @@ class Hierarchy(Assertions):
         if e is None or not isinstance(port, ast.PortSymbol) or port.isNullPort:
             return
         b.where = self.parsed.line(e.sourceRange.start) or self.parsed.line(instance.location)
-        direction = port.direction.name
+        direction = "In" if e.bad else port.direction.name
         with self.continuously():
             if direction == "Out":
                 self.give(e, self.read(self.inside(port)))
@@ -177,21 +181,25 @@ class Hierarchy(Assertions):
         """An input stands for what it is connected to, so that constants reach the logic."""
         root, value = place.root, value.resized(place.layout.width)
         is_whole = isinstance(root, Variable) and root.layout.width == value.width
-        if isinstance(root, Variable) and is_whole and not (root.cells or value.mask(Z)):
+        is_free = isinstance(root, Variable) and root.net in _PLAIN and not root.cells
+        if isinstance(root, Variable) and is_whole and is_free and not value.mask(Z):
             root.fixed = value
         else:
             self.write(place, value, False)
 
     def _join(self, port: Any, e: Any) -> None:
         """An `inout` or a `ref` port is another name for what it is connected to."""
-        outer, symbol = self.place(e, True), port.internalSymbol
-        layout = self.layout(port)
-        is_plain = symbol is not None and symbol not in self.named and layout.packed
-        if not (
-            is_plain and isinstance(outer.root, Variable) and outer.layout.width == layout.width
+        place, value = self.inside(port), self.value(e)
+        self.feed(place, value)
+        is_joined = isinstance(place.root, Variable) and place.root.fixed is not None
+        if (
+            port.direction.name == "Ref"
+            and port.internalSymbol
+            and self.layout(port) is self.layout(e)
         ):
+            self.named[port.internalSymbol] = self.place(e, True)
+        elif not is_joined or value.width != place.layout.width:
             raise self.refusal(f"this connection of the inout {port.name}", NO_TRI_STATE)
-        self.named[symbol] = outer._replace(layout=layout)
 
     def _gate(self, gate: Any) -> None:
         b, name, pins = self.logic, gate.primitiveType.name, list(gate.portConnections)
@@ -204,6 +212,10 @@ class Hierarchy(Assertions):
             )
         elif kind == "buf":
             value = inputs[0]
+        elif kind in ("bufif0", "bufif1", "notif0", "notif1"):
+            driven = inputs[0] if kind.startswith("buf") else operators.inverted(b, inputs[0])
+            sides = (driven, whole(Z, 1)) if kind.endswith("1") else (whole(Z, 1), driven)
+            value = b.mux(b.truth(inputs[1]), *sides)
         elif kind in _PULLS:
             value = constant(_PULLS[kind], 1)
         else:

@@ -43,7 +43,7 @@ def words(
             word = of_digits("".join(spelt))
         else:
             word = constant(int(token, 1 << digit), digit * len(token))
-        if (word.known().value or 0) >> width:
+        if word.width > width and (word.known().value or 0) >> width:
             raise malformed(f"{found[1]} does not fit a word of {width} bits")
         yield address, word.resized(width)
         address += step

@@ -58,7 +58,7 @@ class Memory:
         self._words, self._masks = [0] * count, [0] * count
         for address, word in first.items():
             self._words[address] = word.known().value or 0
-            self._masks[address] = ~word.mask(X, Z)
+            self._masks[address] = -1 if word.value is not None else ~word.mask(X, Z)
         writes = merged(writes)
         edges = {0, width, *(e for w in writes for e in (w.low, w.low + w.data.width))}
         self._columns = [

@@ -122,9 +122,13 @@ class Signals:
 
     def first(self, cell: Cell) -> Bits:
         """Its value at power-up, which is a literal unless it is refused."""
-        b, layout = self.logic, cell.variable.layout
+        b, layout, given = self.logic, cell.variable.layout, self._first.get(cell, ())
+        if given and given[0].enable == b.yes:
+            data = given[0].data
+            if data.width == cell.width and data.value is not None:
+                return data
         parts = []
-        for _, data, enable in spans(self._first.get(cell, ()), 0, cell.width, b.no):
+        for _, data, enable in spans(given, 0, cell.width, b.no):
             if enable == b.no:
                 data = layout.blank(data.width)
             elif enable != b.yes or not data.is_literal:
@@ -160,6 +164,9 @@ class Signals:
 
     def initial_words(self, array: Variable) -> dict[int, Bits]:
         width = array.word.width
+        if len(array.word.edges) == 2:  # each word is one cell
+            given = (cell for cell in array.cells.values() if cell in self._first)
+            return {array.address(cell.low // width): self.first(cell) for cell in given}
         words = {low // width for low, cell in array.cells.items() if cell in self._first}
         return {
             array.address(word): join(

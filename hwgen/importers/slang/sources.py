@@ -28,7 +28,7 @@ _LENIENCE = (
 _HARMLESS = {Diags.MisplacedTrailingSeparator, Diags.MissingTimeScale}
 """slang's errors that other tools accept, and that leave the meaning clear."""
 _SAID = {Diags.WarningTask}
-_STRICT = {Diags.DuplicateDefinition, Diags.Redefinition, Diags.ErrorTask, Diags.FatalTask}
+_STRICT = {Diags.DuplicateDefinition, Diags.UnknownSystemName, Diags.ErrorTask, Diags.FatalTask}
 """Its warnings that do not."""
 _PRAGMAS = ("synthesis", "synopsys", "pragma")
 _SIMULATED = {

@@ -55,7 +55,7 @@ class State:
                 message = f"this {what.kind.value} {timing.message}"
                 timing = 0, b.truth(b.refused(1, message, timing.hint))
             holds = b.inverse(b.both(fires, timing[1]))
-            if holds != b.yes or (what.kind is Kind.COVER and not self._circuit.covered):
+            if holds != b.yes or what.kind is Kind.COVER:
                 attr = what._replace(domain=timing[0])
                 b.append(
                     Node(ops.PROPERTY, 0, False, (holds, unchecked, *values), attr, None, b.where)

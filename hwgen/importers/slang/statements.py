@@ -23,11 +23,12 @@ from hwgen.importers.slang.sources import Parsed
 from hwgen.importers.slang.variables import Form, Variable
 from hwgen.ir import Kind, ops
 
-_MOST_ROUNDS = 1 << 22
-_MOST_OPEN_ROUNDS = 4096
+_MOST_ROUNDS = {ast.ForeverLoopStatement: 1 << 14, ast.WhileLoopStatement: 1 << 18}
+_MOST_COUNTED_ROUNDS = 1 << 22
+_MOST_OPEN_ROUNDS = 2048
 """Of a loop whose end depends on signals."""
 _DEEPEST_CALLS = 256
-_WIDEST_TABLE = 10
+_SHORT_TABLE = 1024
 _WILDCARDS = {"Normal": (), "WildcardJustZ": (Z,), "WildcardXOrZ": (X, Z), "Inside": (X, Z)}
 _BREAK, _CONTINUE, _RETURN = "break", "continue", "return"
 
@@ -202,8 +203,13 @@ class Statements(Calls):
         conditions += [b.no] * (len(items) - len(conditions))
         table, unmatched = None, b.inverse(earlier)
         node = b.node(subject) if patterns else b.no
-        if patterns and subject.value is None and b.nodes[node].width <= _WIDEST_TABLE:
-            table = Table(node, _arms(patterns, b.nodes[node].width, len(items)))
+        width = b.nodes[node].width
+        if (
+            patterns
+            and subject.value is None
+            and 1 << width <= max(_SHORT_TABLE, 4 * len(patterns))
+        ):
+            table = Table(node, _arms(patterns, width, len(items)))
             unmatched = unmatched if len(items) in table.arms else b.no
         statements = [*(item.stmt for item in items), s.defaultCase]
         conditions.append(unmatched)
@@ -228,6 +234,7 @@ class Statements(Calls):
     def _loop(self, s: Any, rounds: Iterable[int]) -> None:
         """`rounds` gives, before each round, the condition for it to run."""
         b, process, open_rounds = self.logic, self.process, 0
+        most = _MOST_ROUNDS.get(type(s), _MOST_COUNTED_ROUNDS)
         with self._left_by(_BREAK) as end:
             for number, condition in enumerate(rounds):
                 if condition == b.no:
@@ -240,7 +247,7 @@ class Statements(Calls):
                     open_rounds += 1
                 if not process.alive or (open_rounds and process.path == b.no):
                     break
-                if number > _MOST_ROUNDS or open_rounds > _MOST_OPEN_ROUNDS:
+                if number > most or open_rounds > _MOST_OPEN_ROUNDS:
                     hint = "bound it with a constant, and leave it early with break"
                     raise self.refusal(f"a loop that has not ended after {number:,} rounds", hint)
                 b.check_size()
