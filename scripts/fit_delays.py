@@ -131,7 +131,7 @@ class Figures:
             name: dict(zip(points, accumulate([next(values) for _ in points])))
             for name, points in self.curves.items()
         }
-        known = {key: self.table[key] for key in ("source", "margin")}
+        known = {key: self.table[key] for key in ("source", "margin", "least_margin")}
         return known | {
             "delays": self.table["delays"] | delays,
             "curves": self.table["curves"] | curves,
@@ -199,8 +199,8 @@ def fit(family: str, figures: Figures, found: list[Sample]) -> np.ndarray:
 
 def surprises(
     family: str, figures: Figures, chosen: list[Case], found: list[Sample]
-) -> Iterator[float]:
-    """Each routed period, over what a fit that left its design out predicts."""
+) -> Iterator[tuple[float, float]]:
+    """Each routed period, and what a fit that left its design out predicts."""
     designs = list(dict.fromkeys(case.design for case in chosen))
     folds = [designs.index(case.design) % FOLDS for case in chosen]
     for left_out in range(FOLDS):
@@ -208,16 +208,16 @@ def surprises(
         delays = figures.as_delays(fit(family, figures, rest).tolist())
         for sample, fold in zip(found, folds):
             if fold == left_out:
-                yield sample.period / predicted(family, sample.netlist, delays)
+                yield sample.period, predicted(family, sample.netlist, delays)
 
 
-def fills(family: str, chosen: list[Case]) -> Iterator[float]:
-    """With the table as it now is, the share of its time that each design's slowest stage uses."""
+def fills(family: str, chosen: list[Case]) -> Iterator[tuple[int, int]]:
+    """With the table as it now is, the period of each design's slowest stage, and that allowed."""
     for _, design, mhz in chosen:
         clock, netlist = Clock(family, mhz), Compilation(design, family, mhz, insist=False).hardware
         delay = Analysis(opened(netlist, clock.chip), clock.chip).longest().delay
         if delay <= clock.budget:
-            yield (delay + clock.chip.delays.register) / (clock.budget + clock.chip.delays.register)
+            yield delay + clock.chip.delays.register, clock.budget + clock.chip.delays.register
 
 
 def main() -> None:
@@ -233,7 +233,8 @@ def main() -> None:
     found = list(samples(family, chosen, options.folder))
     figures = Figures(json.loads(file.read_text()), options.refine)
     vector = fit(family, figures, found).tolist()
-    ratios = list(surprises(family, figures, chosen, found))
+    routed, expected = np.transpose(list(surprises(family, figures, chosen, found)))
+    ratios = routed / expected
     low, middle, high = np.percentile(ratios, [5, 50, 95])
     print(f"routed / predicted: {low:.2f} to {high:.2f} for nine in ten, median {middle:.2f}")
 
@@ -246,9 +247,11 @@ def main() -> None:
     used = " and ".join(f"{count} {kind}" for count, kind in counts if count)
     source = f"{figures.source}, {'refined' if options.refine else 'fitted'} on {used}"
     save(fitted := figures.fitted(vector) | {"source": source})
-    margin = np.quantile(np.outer(ratios, list(fills(family, chosen))), MET)
-    save(fitted | {"margin": round(float(margin), 3)})
-    print(f"margin: {margin:.3f}")
+    taken, allowed = np.transpose(list(fills(family, chosen)))
+    margin = round(float(np.quantile(np.outer(ratios, taken / allowed), MET)), 3)
+    least = round(np.quantile(np.add.outer(routed - expected, taken - allowed), MET))
+    save(fitted | {"margin": margin, "least_margin": least})
+    print(f"margin: {margin}, and at least {least} ps")
 
 
 if __name__ == "__main__":

@@ -216,7 +216,8 @@ def with_assumptions(family: Family, found: dict[str, Any]) -> dict[str, Any]:
     delays["invert"] = max(compare - add, 0) if family.placer else 0
     longer = round(0.8 * lut) if family.lut_inputs else 0
     found["curves"]["crowding"] = {200: 0, 800: 0, 3200: 0, 20_000: longer}
-    return found | {"margin": 1.15 if family.placer else 1.25 if family.lut_inputs else 1}
+    margin = 1.15 if family.placer else 1.25 if family.lut_inputs else 1
+    return found | {"margin": margin, "least_margin": 0}
 
 
 def main() -> None:

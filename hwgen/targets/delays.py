@@ -48,6 +48,8 @@ class Delays:
     source: str
     margin: float
     """How many times longer than the table says a pipeline's slowest stage is allowed to be."""
+    least_margin: int
+    """What a short cycle keeps spare. One wire that goes astray costs the same at any clock."""
     register: int
     """What a cycle spends on a path with no logic."""
     lut: int
@@ -113,4 +115,5 @@ def from_table(table: Mapping[str, Any]) -> Delays:
         name: Curve(tuple(map(int, points)), tuple(points.values()), name in table["linear"])
         for name, points in figures["curves"].items()
     }
-    return Delays(source=figures["source"], margin=figures["margin"], **figures["delays"], **curves)
+    facts = {name: figures[name] for name in ("source", "margin", "least_margin")}
+    return Delays(**facts, **figures["delays"], **curves)

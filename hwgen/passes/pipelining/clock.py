@@ -44,7 +44,8 @@ class Clock:
         delays, period = self.chip.delays, min(1e6 / self.mhz, UNKNOWN / 2)
         self.period = round(period) - delays.register
         """The time that one cycle leaves for logic, if the delay tables are exact."""
-        self.budget = max(round(period * stretch / delays.margin) - delays.register, delays.lut)
+        safe = min(period / delays.margin, period - delays.least_margin)
+        self.budget = max(round(safe * stretch) - delays.register, delays.lut)
         """The time that logic is given, which leaves a margin for errors in the tables."""
         if self.period < 0:
             raise SlowPath(
