@@ -61,7 +61,7 @@ def schedule(circuit: Circuit, row_sizes: Sequence[int], inputs: int) -> list[Se
                 kinds[user] = Kind.CALL
     for index in _sliced(circuit):
         kinds[index] = Kind.SLICED
-    order = _around_resets(words, _order(words, kinds, users, _followers(words, users)))
+    order = _around_resets(words, _order(circuit, kinds, _followers(words, users)))
     segments = []
     for kind, group in groupby(order, kinds.__getitem__):
         assert kind is not None
@@ -147,17 +147,13 @@ def _followers(words: Sequence[Word], users: list[list[int]]) -> list[list[int]]
     return followers
 
 
-def _order(
-    words: Sequence[Word],
-    kinds: Sequence[Kind | None],
-    users: list[list[int]],
-    followers: list[list[int]],
-) -> list[int]:
+def _order(circuit: Circuit, kinds: Sequence[Kind | None], followers: list[list[int]]) -> list[int]:
     """Orders the words so that the kind seldom changes, and few values are live at once.
 
     Each word goes in the last run of its kind that comes before its followers, and each run keeps
     the source's order. But the last user of a value goes as early as it can.
     """
+    words, users, stateful = circuit.words, circuit.users, circuit.stateful
     phases = [0] * len(words)
     waiting = Counter[int]()
     scheduled = []
@@ -171,7 +167,8 @@ def _order(
     unused = [set(group) for group in users]
     order: list[int] = []
     done: set[int] = set()
-    base = _depth_first(scheduled[::-1], followers)
+    # A datapath runs faster as it was written, with its like operations side by side.
+    base = _depth_first(scheduled[::-1], followers) if stateful else scheduled[::-1]
     for first in sorted(base, key=phases.__getitem__, reverse=True):
         stack = [first]
         while stack:
@@ -183,7 +180,8 @@ def _order(
             ready = []
             for follower in followers[index]:
                 waiting[follower] -= 1
-                if len(unused[index]) == 1 or words[follower].bits <= (words[index].bits > 1):
+                tested = stateful and words[index].bits > 1
+                if len(unused[index]) == 1 or words[follower].bits <= tested:
                     ready.append(follower)
             for arg in words[index].args:
                 unused[arg].discard(index)
