@@ -143,7 +143,7 @@ class _Module(Expressions):
         """Whether what was just used could come to be in a feedback loop."""
         seen, pending = set(), [term.text for term in self.used]
         while pending:
-            if (name := pending.pop()) not in seen:
+            if (name := pending.pop().partition("[")[0]) not in seen:
                 seen.add(name)
                 pending += self.sources.get(name, ())
         return not seen.isdisjoint(self.open)

@@ -132,13 +132,14 @@ class Assembler:
         value = self._rewired[index, cycle] if index in wires else self._held(index, cycle)
         for link in reversed(chain):
             node = nodes[link]
-            if node.op is not ops.STAGE:
-                args = tuple(
-                    value if arg == wires[link] else self._new_constant(arg) for arg in node.args
-                )
-                name = None if link in self._named else node.name
-                self._named.add(link)
-                value = self.b.append(node._replace(args=args, name=name))
+            if node.op is ops.STAGE:  # which may also be a cast
+                node = node._replace(op=ops.SLICE, attr=0)
+            args = tuple(
+                value if arg == wires[link] else self._new_constant(arg) for arg in node.args
+            )
+            name = None if link in self._named else node.name
+            self._named.add(link)
+            value = self.b.append(node._replace(args=args, name=name))
             self._rewired[link, cycle] = value
         return value
 

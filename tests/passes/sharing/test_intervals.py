@@ -27,6 +27,7 @@ from hwgen import (
     module,
     reference,
     require,
+    stage,
     streamed,
 )
 from hwgen.compiler import compile_design
@@ -123,6 +124,21 @@ def test_a_matrix_of_constants_becomes_tables_and_a_multiplier_for_each_row():
     design = streamed(Matrix(weights=weights), interval=16)
     assert count(ops.MUL, design) == 4
     assert results(design, xs) == (xs @ weights.T).tolist()
+
+
+@module
+class Negated:
+    x = Input(U8)
+    y = Output(S16)
+
+    @reference
+    def definition(self):
+        self.y.drive(stage(self.x).wrap(SInt(3)) * self.x + stage(self.x >> 4).wrap(SInt(1)))
+
+
+def test_a_stage_that_narrows_its_value_still_does():
+    expected = [((x + 4) % 8 - 4) * x - (x >> 4 & 1) for x in range(40)]
+    assert results(streamed(Negated(), interval=2), range(40)) == expected
 
 
 @module
