@@ -83,9 +83,12 @@ class Biquad:
         total = b0 * x + b1 * delay(x) + b2 * delay(x, 2) - a1 * delay(y) - a2 * delay(y, 2)
         self._answer(y, total, self.rounding)
 
-    @implementation
+    @implementation("asic")
     def short_loop(self) -> None:
-        """All that does not depend on the last y is summed a cycle ahead."""
+        """All that does not depend on the last y is summed a cycle ahead.
+
+        On an FPGA, the reference is smaller and faster where its multipliers are shared.
+        """
         (b0, b1, b2), (a0, a1, a2) = self._weights
         x, y = self.x.view(self._fixed), Wire(self._fixed)
         forward, rounding = b0 * x + delay(b1 * x + delay(b2 * x)), self.rounding
