@@ -39,7 +39,7 @@ def extern_netlist(design: Design, model: Netlist | None, timed: bool) -> Netlis
         model = passes.balance(passes.optimise(model), latency)
         model = model.with_clock(bool(extern.domains))
     netlist = replace(model, name=declared.extern.name or model.name, extern=extern)
-    # A reference is compiled only to be run. Hardware may just be built, and needs no Yosys.
+    # A reference is compiled only to be run. Hardware may just be built, and needs no import.
     return netlist if timed else with_imported_models(netlist)
 
 

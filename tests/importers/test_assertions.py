@@ -160,11 +160,11 @@ endmodule
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:runs start after rst_ni has been low")
 def test_the_command_finds_the_reset_and_reports_by_line(write, cli):
     options = "--simulation", "--vectors", 500, "--engine", "python"
     status, said = cli("check", write("counter.sv", COUNTER.replace("LAST", "9")), *options)
     assert (status, "counter.sv:4" in said, "true side of this if" in said) == (0, True, True), said
+    assert "warning: runs start after rst_ni has been low" in said
     status, said = cli("check", write("counter.sv", COUNTER.replace("LAST", "10")), *options)
     assert (status, "counter.sv:7" in said, "n is 10" in said) == (1, True, True), said
 

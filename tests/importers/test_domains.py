@@ -309,3 +309,17 @@ def test_esi_bundles_and_channels():
         [-3],
         [5, 6, 7],
     ]
+
+
+def test_both_edges_of_a_gated_clock(write):
+    text = """module m(input clk, en, output reg [7:0] rises = 0, falls = 0);
+      reg held; wire gated = clk & held;
+      always @* if (!clk) held = en;
+      always @(posedge gated) rises <= rises + 1;
+      always @(negedge gated) falls <= falls + 1;
+    endmodule"""
+    en, rising = rows(5, en=2)["en"], np.arange(ROWS) % 2 == 0
+    model = Model(from_verilog(write("m.v", text), top="m"), engine="python")
+    out = model(en=en, clk=rising, clk_falling=~rising)
+    pulses = np.cumsum(en * rising).tolist()
+    assert (out.rises.tolist(), out.falls.tolist()) == ([0, *pulses[:-1]], [0, 0, *pulses[:-2]])

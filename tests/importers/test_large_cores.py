@@ -19,7 +19,10 @@ from hwgen import (
 )
 from hwgen.lang.ports import declared_ports
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*hides this")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:.*(hides this|leaves out this display)"),
+]
 
 
 @pytest.mark.parametrize("core", [replace(IBEX, simulation=True), CV32E40P], ids=lambda c: c.name)

@@ -50,6 +50,7 @@ def test_generated_modules_agree_with_icarus(tmp_path):
         ("s u(y, a); endmodule module s(input [31:0] o, input [7:0] i); assign o = i;", [1, 2, 3]),
         ("wire [7:0] w; wire [7:0] w = a; assign y = w;", [1, 2, 3]),
         ("wire w; bufif0 (w, a[0], 0); assign y = w;", [1, 0, 1]),
+        ("reg [7:0] t; reg [1:0] i; always @* begin t = 0; i = 0; {t[i], i} = {1'b1, a[1:0]}; end assign y = t;", [1, 1, 1]),
         ("wor w; tri1 p; assign w = a[0], w = a == 0, y = {w, p};", [3, 1, 3]),
         ("reg r = 0; always @(posedge clk iff a[1]) r <= 1; assign y = r;", [0, 0, 1]),
         ("reg [3:0] n = 0; reg off = 0; wire g = clk | off; always @(posedge clk) off <= a == 1; always @(posedge g) n <= n + 1; assign y = n;", [0, 1, 1]),

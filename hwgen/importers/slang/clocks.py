@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from hwgen.errors import InputError, here, suggest
+from hwgen.importers.slang.bits import X, whole
 from hwgen.importers.slang.decisions import FALSE, TRUE, Diagrams, TooLarge
 from hwgen.importers.slang.process import Clocking
 from hwgen.importers.slang.signals import Signals
@@ -131,13 +132,17 @@ class Clocks:
         b, pin, values = self._b, self._pins[d.atoms[clock][0]], {}
         for atom in d.support(enable):
             wire, bit = d.atoms[atom]
-            if (latch := self._signals.latches.get(wire)) and steady == level:
+            if latch := self._signals.latches.get(wire):
                 is_open, low = d.of(latch.enable, _DEEPEST), d.given(enable, atom, False)
                 matters = d.choose(d.given(enable, atom, True), d.inverse(low), low)
-                leaks = d.choose(matters, d.given(is_open, clock, level), FALSE)
-                if leaks != FALSE or d.given(is_open, clock, not level) != TRUE:
+                leaks = d.choose(matters, d.given(is_open, clock, steady), FALSE)
+                if leaks != FALSE or d.given(is_open, clock, not steady) != TRUE:
                     return None
-                values[atom] = b.truth(latch.data.part(bit, 1))
+                value, circuit = latch.data.part(bit, 1), self._signals.circuit
+                if steady != level:  # it closed at the clock's other edge
+                    closing = circuit.clocking(whole(d.atoms[clock][0], 1), level)
+                    value = circuit.delayed(latch.name, value, whole(X, 1), closing, b.yes)
+                values[atom] = b.truth(value)
             elif stored := self._signals.stored.get(wire):
                 ticks = [self._tick(update.clocking) for update in stored.updates]
                 if not all(tick and tick.edge == (pin, steady) for tick in ticks):

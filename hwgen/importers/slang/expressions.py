@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pyslang import ast
@@ -204,6 +204,11 @@ class Expressions(Places):
         return self.elements(base, index, other, layout)
 
     def assign(self, e: Any, data: Bits, later: bool = False) -> None:
+        """Every index is worked out before any part is assigned."""
+        for place, part in list(self._parts(e, data, later)):
+            self.write(place, part, later)
+
+    def _parts(self, e: Any, data: Bits, later: bool) -> Iterator[tuple[Place, Bits]]:
         kind = type(e)
         if kind is ast.StreamingConcatenationExpression:
             width = e.bitstreamWidth
@@ -221,13 +226,13 @@ class Expressions(Places):
                 self.give(one, data.part(low, size), later)
             return
         else:
-            self.write(self.place(e, True), data.resized(self.layout(e).width), later)
+            yield self.place(e, True), data.resized(self.layout(e).width)
             return
         low = 0
         for part in reversed(parts):
             is_stream = isinstance(part, ast.StreamingConcatenationExpression)
             width = part.bitstreamWidth if is_stream else self.layout(part).width
-            self.assign(part, data.part(low, width), later)
+            yield from self._parts(part, data.part(low, width), later)
             low += width
 
     def give(self, e: Any, value: Bits, later: bool = False) -> None:

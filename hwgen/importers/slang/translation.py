@@ -46,7 +46,7 @@ class Reading(NamedTuple):
 
     def warn(self) -> Netlist:
         for message in self.warnings:
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(message, stacklevel=4)
         return self.netlist
 
 
