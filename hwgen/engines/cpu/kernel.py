@@ -24,7 +24,6 @@ from hwgen.engines.cpu.rewriting.byte_packing import transpose_bytes
 from hwgen.engines.cpu.rewriting.halves import halve_words
 from hwgen.engines.cpu.rewriting.indices import narrow_indices
 from hwgen.engines.cpu.rewriting.muxes import merge_selects
-from hwgen.engines.cpu.rewriting.nesting import nest_selects
 from hwgen.engines.cpu.rewriting.picks import pick_registers
 from hwgen.engines.cpu.rewriting.ports import widen
 from hwgen.engines.cpu.rewriting.resets import extract_resets
@@ -87,7 +86,7 @@ class Kernel:
         if style is Style.DRAFT:
             self.circuit, self._segments = schedule_scalar(circuit, branching=False)
         elif scalar:
-            circuit = nest_selects(pick_registers(extract_resets(circuit)))
+            circuit = pick_registers(extract_resets(circuit))
             self.circuit, self._segments = schedule_scalar(circuit, branching=True)
         else:
             self.circuit = self._for_vectors(extract_resets(circuit))
