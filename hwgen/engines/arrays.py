@@ -19,6 +19,7 @@ from hwgen.ir import Netlist
 from hwgen.ir.rows import Rows
 
 CACHE_LINE = 64
+_PAGE = 4096
 _SMALLEST_KEPT = 1 << 17
 """From about this size malloc asks the system for fresh pages, and a first write to those takes
 several times as long as a fast kernel does."""
@@ -58,15 +59,19 @@ def _out_of_memory(size: int, what: str) -> LaunchError:
     )
 
 
-def empty(shape: tuple[int, ...], what: str) -> NDArray[np.uint8]:
-    """Bytes that start on a cache line. `what` names them if there is no room."""
+def empty(shape: tuple[int, ...], what: str, line: int = 0) -> NDArray[np.uint8]:
+    """Bytes that start on a cache line: if they are many, on that one of a page.
+
+    `what` names them if there is no room.
+    """
     size = math.prod(shape)
     _check_room(size, what)
+    period = CACHE_LINE if size < _SMALLEST_KEPT else _PAGE
     try:
-        block = _take(size + CACHE_LINE)
+        block = _take(size + period)
     except MemoryError:
         raise _out_of_memory(size, what) from None
-    start = -address(block) % CACHE_LINE
+    start = (line * CACHE_LINE - address(block)) % period
     if size < _SMALLEST_KEPT:
         return block[start : start + size].reshape(shape)
     # NumPy makes every view refer to this array and not to the block, as a memoryview is between.
@@ -80,7 +85,8 @@ def outputs(netlist: Netlist, cycles: int, lanes: int) -> list[Rows]:
     what = f"the outputs of {cycles:,} cycles in {lanes:,} lanes"
     sizes = [port.size for port in netlist.outputs]
     _check_room(cycles * lanes * sum(sizes), what)
-    return [empty((cycles, lanes, size), what) for size in sizes]
+    # Ports that are written in step would otherwise compete for one set of the cache.
+    return [empty((cycles, lanes, size), what, 11 * k) for k, size in enumerate(sizes)]
 
 
 def _take(size: int) -> NDArray[np.uint8]:

@@ -177,7 +177,8 @@ class Kernel:
             parts += [f"declare hidden void @{name}({resets.PARAMETERS})" for name in symbols]
         modules[-1] += resets.reset_functions(self.circuit, self.layout)
         modules[-1] += entry_point(context, [name for group in groups for name in group])
-        bits = self.processor.vector_bits
+        # One wide instruction is enough to slow some processors' clocks.
+        bits = self.processor.vector_bits if self.style is Style.VECTOR else 128
         width = f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
         return ["\n".join([*parts, f"attributes #0 = {{ nounwind {width} }}"]) for parts in modules]
 

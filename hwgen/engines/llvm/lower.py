@@ -54,6 +54,19 @@ def _typed(words: Sequence[int], kind: Node | Field, *, clean: bool = True) -> V
     return Value(tuple(words), span(kind.width, kind.signed), kind.width, kind.signed, clean)
 
 
+def _source(nodes: Sequence[Node], index: int, bit: int) -> tuple[int, int]:
+    """The node and the position that a bit of a node comes from, through any slices."""
+    while nodes[index].op is ops.SLICE and (bit < nodes[index].width or nodes[index].signed):
+        index, bit = nodes[index].args[0], nodes[index].attr + min(bit, nodes[index].width - 1)
+    return index, bit
+
+
+def _repeated(nodes: Sequence[Node], index: int, width: int) -> tuple[int, int] | None:
+    """The source of a node's low bits, if they are several copies of one."""
+    source = _source(nodes, index, 0)
+    return source if width > 1 and source == _source(nodes, index, width - 1) else None
+
+
 def _muxes_into_registers(nodes: Sequence[Node]) -> set[int]:
     """Their arms are cleaned instead of their result, so a register that holds is seen to."""
     found: set[int] = set()
@@ -95,7 +108,7 @@ class _Lowering:
                 if index in stored:
                     args[1:] = [self.cleaned(arg, node) for arg in args[1:]]
                 attr = node.attr
-                if node.op is ops.CONCAT and self.shares:
+                if node.op is ops.CONCAT:
                     attr, args = self.rejoined(node)
                 values.append(
                     b.apply(node.op, *args, attr=attr, width=node.width, signed=node.signed)
@@ -188,18 +201,25 @@ class _Lowering:
         return self.b.apply(ops.SLICE, whole, attr=low, width=width)
 
     def rejoined(self, concat: Node) -> tuple[tuple[int, ...], list[Value]]:
-        """Its widths and arguments, with neighbours in the row of a bank taken as one."""
-        nodes, parts, last = self.netlist.nodes, list[tuple[int, Value]](), None
+        """Its widths and arguments, with some neighbours taken as one.
+
+        Those are the parts of a bank's row, and a field with the copies of its top bit above it.
+        """
+        nodes, parts = self.netlist.nodes, list[tuple[int, Value]]()
+        last, above = None, None
         for width, arg in zip(concat.attr, concat.args):
-            read, value, row = nodes[arg], self.values[arg], None
-            is_shared = read.op is ops.READ and read.args[0] in self.shares
-            if is_shared and width == read.width == nodes[read.args[0]].width:
-                word, low = row = self.shared_row(read)
+            node, value, row = nodes[arg], self.values[arg], None
+            is_shared = node.op is ops.READ and node.args[0] in self.shares
+            if is_shared and width == node.width == nodes[node.args[0]].width:
+                word, low = row = self.shared_row(node)
                 if last == (word, low + width):
                     width += parts.pop()[0]
                     value = self.field(word, low, width)
+            elif width > 1 and above == _source(nodes, arg, width - 1):
+                value = self.b.cast(value, width, signed=True)
+                width += parts.pop()[0]
             parts.append((width, value))
-            last = row
+            last, above = row, _repeated(nodes, arg, width)
         return tuple(width for width, _ in parts), [value for _, value in parts]
 
     def read(self, node: Node) -> Value:

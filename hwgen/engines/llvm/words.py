@@ -85,7 +85,8 @@ class Words:
         if b not in constants:
             if a == b and op in ("and", "or", "xor", "sub"):
                 return a if op in ("and", "or") else self.const(0, bits)
-            return self.make(op, bits, (a, b))
+            simpler = self._gate(op, a, b) if bits == 1 else None
+            return self.make(op, bits, (a, b)) if simpler is None else simpler
         k = constants[b]
         if a in constants:
             return self.const(_ARITHMETIC[op](constants[a], k), bits)
@@ -98,6 +99,26 @@ class Words:
             merged = _ARITHMETIC[op](constants[inner.args[1]], k)
             return self.binary(op, inner.args[0], self.const(merged, bits))
         return self.make(op, bits, (a, b))
+
+    def _inverted(self, a: int) -> int | None:
+        op, _, args, _ = self.list[a]
+        return args[0] if op == "xor" and args[1] in self.constants else None
+
+    def _gate(self, op: str, a: int, b: int) -> int | None:
+        """A simpler form of a gate on two bits that are not constant, if there is one."""
+        if op == "xor":
+            return None
+        dual = "or" if op == "and" else "and"
+        not_a, not_b = self._inverted(a), self._inverted(b)
+        if not_a is not None and not_b is not None:
+            return self.invert(self.binary(dual, not_a, not_b))
+        if not_a == b or not_b == a:
+            return self.const(op == "or", 1)
+        for x, y in ((a, b), (b, a)):
+            inner, _, args, _ = self.list[y]
+            if x in args and inner in (op, dual):
+                return y if inner == op else x
+        return None
 
     def immediate(self, op: str, a: int, value: int) -> int:
         return self.binary(op, a, self.const(value, self.list[a].bits))
@@ -159,6 +180,8 @@ class Words:
         if test.op == "xor" and test.args[1] in constants:
             condition, a, b = test.args[0], b, a
         bits = self.list[a].bits
+        if bits == 1 and condition in (a, b):
+            return self.binary("or" if condition == a else "and", a, b)
         if bits == 1 and a in constants:
             if constants[a]:
                 return self.binary("or", condition, b)
