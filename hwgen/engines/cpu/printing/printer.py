@@ -212,23 +212,28 @@ class Printer:
             f.store(f.let(f"bitcast {self.p.types[1]} {value} to {packed}"), pointer, packed)
 
     def access(self, indices: Sequence[int]) -> None:
+        f, memories = self.f, self.layout.memories
         for index in indices:
             word = self.words[index]
             if word.op == "reset":
                 pointers = f"ptr %state, ptr {self.address(word.args[0])}"
-                self.f.do(f"call void @{reset_symbol(word.attr[0])}({pointers}, i64 %count)")
+                f.do(f"call void @{reset_symbol(word.attr[0])}({pointers}, i64 %count)")
                 continue
+            enables = "null"
             if word.op == "table":
-                rows, spare = self.context.tables[index], 0
+                values, rows = self.address(index), self.context.tables[index]
+            elif word.op == "load":
+                values, rows = self.address(index), f.at("%state", memories[word.attr])
             else:
-                memory = word.attr if word.op == "load" else word.attr[0]
-                byte = sum(word.attr[2:]) if word.op == "store" else 0
-                rows = self.f.at("%state", self.layout.memories[memory] + byte)
-                spare = self.context.circuit.memories[memory].rows - 1
-            values = self.address(index if word.bits else word.args[1])
-            pointers = f"ptr {values}, ptr {rows}, ptr {self.address(word.args[0])}"
+                memory, _, in_row, in_value, _ = word.attr
+                values = f.at(self.address(word.args[1]), in_value)
+                rows, enables = (
+                    f.at("%state", memories[memory] + in_row),
+                    self.address(word.args[2]),
+                )
+            pointers = f"ptr {values}, ptr {rows}, ptr {self.address(word.args[0])}, ptr {enables}"
             symbol = Access.of(word, self.context.circuit).symbol
-            self.f.do(f"call void @{symbol}({pointers}, i64 %count, i64 {spare})")
+            f.do(f"call void @{symbol}({pointers}, i64 %count)")
 
     def call(self, indices: Sequence[int]) -> None:
         """Calls a function on the lanes in use, and on no others."""

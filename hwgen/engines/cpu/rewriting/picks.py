@@ -12,6 +12,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from hwgen.engines.cpu.rewriting.accesses import bytes_of
 from hwgen.engines.llvm.circuit import Circuit, rebuild
 from hwgen.engines.llvm.words import Word, Words, ones
 
@@ -33,17 +34,12 @@ class _Tree(NamedTuple):
 
 
 def _place(words: Sequence[Word], index: int) -> Place | None:
-    op, bits, args, attr = words[index]
-    offset = 0
-    if op == "trunc":
-        op, size, inner, _ = words[index := args[0]]
-        if op == "lshr" and words[inner[1]].op == "const":
-            amount = words[inner[1]].attr
-            if amount % 8 or amount + bits > size:
-                return None
-            index, offset = inner[0], amount // 8
-        return (index, offset) if words[index].op == "state" else None
-    return (index, 0) if op == "state" or (op == "const" and not attr) else None
+    source, byte = bytes_of(words, index)
+    return (
+        (source, byte)
+        if words[source].op == "state" or words[source][::3] == ("const", 0)
+        else None
+    )
 
 
 def _trees(words: Sequence[Word]) -> dict[int, _Tree]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from typing import NamedTuple
 
+from hwgen.engines.cpu.rewriting.accesses import write_enable
 from hwgen.engines.cpu.scheduling.conditions import Conditions
 from hwgen.engines.llvm.circuit import Bank, Circuit
 from hwgen.engines.llvm.words import Word
@@ -122,20 +123,23 @@ class _Maker:
     def stores(self, indices: Sequence[int]) -> list[Statement]:
         """A store's place is a select that ends at a spare row, where there is nothing to do."""
         words, top = self.words, self.scopes[0]
-        groups: dict[int | None, list[int]] = {}
+        groups: dict[tuple[int, int] | None, list[int]] = {}
         for index in indices:
             spare = self.memories[words[index].attr[0]].rows - 1
-            groups.setdefault(self.conditions.enable(words[index], spare), []).append(index)
+            found = write_enable(words, words[index], spare)
+            groups.setdefault(found[:2] if found else None, []).append(index)
         for enable, members in groups.items():
             args = [arg for index in members for arg in words[index].args]
             if enable is None or not self.deepest or self.saving([args], 2 * len(args)) < _BRANCH:
                 top.statements += self.effects(members)
                 continue
-            self.hold(enable)
-            self.open(enable, (1,), True)
+            test, level = enable
+            self.hold(test)
+            self.open(test, (1,), bool(level))
             self.scopes[-1].statements += self.effects(members)
-            top.statements.append(Branch(enable, ((1,),), [self.close(), []], []))
-            self.use([enable])
+            arms = [self.close(), []]
+            top.statements.append(Branch(test, ((1,),), arms if level else arms[::-1], []))
+            self.use([test])
         made, top.statements = top.statements, []
         return made
 

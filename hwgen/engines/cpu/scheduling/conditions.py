@@ -141,10 +141,3 @@ class Conditions:
         """Whether a test depends on data, so that a branch on it would often be mispredicted."""
         op, _, args, _ = self.words[test]
         return op in ("ult", "slt", "parity") or (op == "bit" and self.words[args[0]].op != "input")
-
-    def enable(self, store: Word, spare: int) -> int | None:
-        """A bit without which a store goes to its memory's spare row."""
-        place = self.words[store.args[0]]
-        place = self.words[place.args[0]] if place.op == "zext" else place
-        is_spare = place.op == "select" and self.words[place.args[2]][::3] == ("const", spare)
-        return place.args[0] if is_spare else None

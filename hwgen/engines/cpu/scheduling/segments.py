@@ -12,7 +12,7 @@ from enum import IntEnum
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from hwgen.engines.cpu.rewriting.indices import ACCESSES
+from hwgen.engines.cpu.rewriting.accesses import ACCESSES
 from hwgen.engines.cpu.scheduling.loops import cut
 from hwgen.engines.llvm.circuit import Circuit, cone, pieces
 from hwgen.engines.llvm.words import Word
