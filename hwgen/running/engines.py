@@ -11,6 +11,7 @@ from hwgen.ir.collector import paused_collector
 from hwgen.passes.carries import fold_carries
 from hwgen.passes.clocking import on_one_clock
 from hwgen.passes.pipelining.lines import shorten_lines_for_cpu
+from hwgen.passes.settling import settle
 from hwgen.passes.tabulating import tabulate
 from hwgen.running.auto import AutoProgram, Work, gpu_can_run
 from hwgen.tools.programs import SIMULATORS as SIMULATORS
@@ -48,7 +49,9 @@ def last_used(program: Program, engine: str) -> str:
 def flat(netlist: Netlist, late: bool = False) -> Netlist:
     """As the compiled engines take it: one optimised module, made `runnable`."""
     with paused_collector():
-        return tabulate(passes.optimise(fold_carries(_one_module(netlist, late))))
+        optimised = passes.optimise(fold_carries(_one_module(netlist, late)))
+        settled = settle(optimised)
+        return tabulate(optimised if settled is optimised else passes.optimise(settled))
 
 
 def _one_module(netlist: Netlist, late: bool) -> Netlist:

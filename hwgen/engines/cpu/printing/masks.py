@@ -182,6 +182,19 @@ class MaskPrinter(Printer):
 class MaskRegisterPrinter(Printer):
     """With AVX-512, whose moves to and from its mask registers all take the same few ports."""
 
+    def print(self, index: int, word: Word) -> None:
+        """A register that this segment has just given an enable takes a masked store."""
+        op, bits, args, _ = self.words[word.args[0]] if word.op == "commit" else Word("", 0)
+        holds = [self.words[arg][::3] == ("state", word.attr) for arg in args[1:]]
+        if op != "select" or bits == 1 or not any(holds) or not self.names.keys() >= set(args):
+            return super().print(index, word)
+        test, value = self.operands([args[0], args[1 + holds[0]]])
+        enable = f"{self.p.types[1]} {self.p.immediate('xor', 1, test, int(holds[0]))}"
+        pointer = f"ptr align 1 {self.element('%state', self.layout.registers[word.attr], bits)}"
+        self.f.do(
+            f"call void @llvm.masked.store({self.p.types[bits]} {value}, {pointer}, {enable})"
+        )
+
     def compute(self, word: Word, operands: Sequence[str]) -> str:
         p = self.p
         source = self.words[word.args[0]] if word.args else word
