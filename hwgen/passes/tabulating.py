@@ -21,6 +21,8 @@ _FEWEST_NODES = 6
 """A table must replace this many, and another for each `_BITS_A_NODE` of its contents."""
 _BITS_A_NODE = 128
 _FEWEST_CHOICES = 8
+_WORK, _WORK_A_NODE = 1 << 20, 32
+"""How many values may be computed in all, which keeps the time in step with the design."""
 
 
 @observed
@@ -30,6 +32,8 @@ def tabulate(netlist: Netlist) -> Netlist:
     b, replaced = finder.b, set[int]()
     for index in reversed(range(len(netlist.nodes))):
         node = netlist.nodes[index]
+        if finder.is_spent:
+            break
         if index in replaced or node.width == 1:
             continue
         if found := finder.table(index) or finder.array(index):
@@ -48,9 +52,14 @@ class _Finder:
         """For each node, the nearest narrow one that alone decides its value."""
         for node in self.nodes:
             self.subjects.append(self.common(node.args) if node.op.evaluate else None)
+        self._work = _WORK + _WORK_A_NODE * len(self.nodes)
         self._numbers: dict[Hashable, int] = {}
         self._columns: list[Sequence[int]] = []
         """Values for each value of a subject. Instances of one module share them."""
+
+    @property
+    def is_spent(self) -> bool:
+        return self._work < 0
 
     def nearest(self, index: int) -> int | None:
         lo, hi = self.b.ranges[index]
@@ -83,7 +92,8 @@ class _Finder:
         bits = (self.b.ranges[subject].hi + 1) * nodes[root].width
         if sum(_cost(nodes[index]) for index in inside) < _FEWEST_NODES + bits / _BITS_A_NODE:
             return None
-        return (subject, *map(self.b.const, self.values([root], subject)[root])), set(inside)
+        values = self.values([root], subject)
+        return ((subject, *map(self.b.const, values[root])), set(inside)) if values else None
 
     def array(self, root: int) -> tuple[tuple[int, ...], set[int]] | None:
         """Likewise for muxes that choose among many values which are there in any case."""
@@ -106,6 +116,8 @@ class _Finder:
         if stored < max(_FEWEST_CHOICES, count / 2):
             return None
         tests = self.values([nodes[index].args[0] for index in muxes], subject)
+        if not tests:
+            return None
 
         def chosen(value: int) -> int:
             index = root
@@ -117,7 +129,7 @@ class _Finder:
         return (subject, *map(chosen, range(count))), inside
 
     def values(self, roots: Sequence[int], subject: int) -> dict[int, Sequence[int]]:
-        """Those of some nodes, for each value of their subject."""
+        """Those of some nodes, for each value of their subject. Empty once the work is spent."""
         nodes, count = self.nodes, self.b.ranges[subject].hi + 1
         needed, stack = {subject}, list(roots)
         while stack:
@@ -129,6 +141,10 @@ class _Finder:
             op, width, signed, args, attr, *_ = nodes[index]
             args = () if index == subject else tuple([numbers[arg] for arg in args])
             key = count if index == subject else (count, op, width, signed, attr, args)
+            if key not in self._numbers:
+                self._work -= count
+            if self.is_spent:
+                return {}
             numbers[index] = self._numbers.setdefault(key, len(self._columns))
             if numbers[index] < len(self._columns):
                 continue

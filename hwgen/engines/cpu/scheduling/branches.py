@@ -13,7 +13,7 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from hwgen.engines.cpu.rewriting.accesses import write_enable
-from hwgen.engines.cpu.scheduling.conditions import Conditions
+from hwgen.engines.cpu.scheduling.conditions import Conditions, with_constants
 from hwgen.engines.llvm.circuit import Bank, Circuit
 from hwgen.engines.llvm.words import Word
 
@@ -22,11 +22,9 @@ _PINNED = (*LEAVES, "call", "result")
 _DEEPEST = 24
 # In instructions, over both arms.
 _BRANCH = 7
-_UNPREDICTABLE = 2
+_UNPREDICTABLE = 4
 """How many times as much a branch must save if its test depends on data."""
 _COSTS = {"select": 2, "trunc": 0, "copy": 0, "load": 2, "table": 2, "pick": 2, "udiv": 20}
-_ZERO, _ONE = 0, 1
-"""The constant bits, which `with_constants` puts first."""
 
 
 class Assign(NamedTuple):
@@ -46,11 +44,6 @@ class Branch(NamedTuple):
 
 Statement = int | Assign | Branch
 """An int computes that word."""
-
-
-def with_constants(words: Sequence[Word]) -> list[Word]:
-    moved = [Word(op, bits, tuple([a + 2 for a in args]), attr) for op, bits, args, attr in words]
-    return [Word("const", 1, (), _ZERO), Word("const", 1, (), _ONE), *moved]
 
 
 @dataclass
@@ -332,6 +325,7 @@ class _Maker:
         words = self.words
         plan = (self.two_ways if words[subject].bits == 1 else self.many_ways)(scope, subject)
         if not plan:
+            scope.groups[subject] = []  # or each of them would try again
             return False
         enough = _BRANCH * (_UNPREDICTABLE if self.conditions.is_data(subject) else 1)
         if len(plan.arms) > 2:

@@ -16,6 +16,12 @@ Labels = tuple[int, tuple[int, ...]]
 """A word, and the values of it for which a bit is set."""
 
 
+def with_constants(words: Sequence[Word]) -> list[Word]:
+    """With the two constant bits first, so that each is its own index."""
+    moved = [Word(op, bits, tuple([a + 2 for a in args]), attr) for op, bits, args, attr in words]
+    return [Word("const", 1, (), _ZERO), Word("const", 1, (), _ONE), *moved]
+
+
 class _Values(NamedTuple):
     listed: frozenset[int]
     among: bool
@@ -23,7 +29,7 @@ class _Values(NamedTuple):
 
 
 class Conditions:
-    """The first two words must be the constant bits."""
+    """The words must come from `with_constants`."""
 
     def __init__(self, words: Sequence[Word]) -> None:
         self.words = words

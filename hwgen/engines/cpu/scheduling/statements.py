@@ -27,7 +27,8 @@ from hwgen.engines.cpu.scheduling.segments import Kind, Segment
 from hwgen.engines.llvm.circuit import Circuit
 from hwgen.engines.llvm.words import Word
 
-_SEGMENT_WORDS = 1200
+_SEGMENT_WORDS = 1500
+"""Of those that compute. LLVM's time grows faster than a function's size."""
 
 
 def schedule_scalar(circuit: Circuit, *, branching: bool) -> tuple[Circuit, list[Segment]]:
@@ -64,7 +65,7 @@ def _linked(conditions: Conditions, statement: Statement) -> tuple[Statement, _L
     needs = {need: None for _, links in arms for need in links.needs} | {
         bases[statement.subject]: None
     }
-    writes = tuple(register for _, links in arms for register in links.writes)
+    writes = tuple({register: None for _, links in arms for register in links.writes})
     return statement._replace(arms=[a for a, _ in arms]), _Links(needs, statement.variables, writes)
 
 
@@ -104,6 +105,7 @@ class _Writer:
         self.new = {old: new for new, old in enumerate(leaves)}
         self.variables: dict[int, int] = {}
         self.segments = [Segment(Kind.VECTOR, [])]
+        self.size = 0
         self.open: list[tuple[Word, Word]] = []
         """The `branch` and the `arm` of each that is open."""
         self.results: dict[int, list[int]] = {}
@@ -114,6 +116,7 @@ class _Writer:
     def add(self, word: Word) -> int:
         self.segments[-1].words.append(len(self.made))
         self.made.append(word)
+        self.size += word.op not in ("arm", "end", "variable", "set")
         return len(self.made) - 1
 
     def compute(self, index: int) -> None:
@@ -132,6 +135,7 @@ class _Writer:
         for _ in self.open:
             self.add(Word("end", 0))
         self.segments.append(Segment(Kind.VECTOR, []))
+        self.size = 0
         for pair in self.open:
             for word in pair:
                 self.add(word)
@@ -139,7 +143,7 @@ class _Writer:
     def write(self, scope: Sequence[Statement]) -> None:
         words, new = self.words, self.new
         for statement in scope:
-            if 4 * len(self.segments[-1].words) > _SEGMENT_WORDS * (4 + len(self.open)):
+            if 4 * self.size > _SEGMENT_WORDS * (4 + len(self.open)):
                 self.cut()
             if isinstance(statement, Branch):
                 self.branch(statement)
