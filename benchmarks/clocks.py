@@ -38,24 +38,26 @@ from hwgen.verilog import emit
 
 TARGET = "fpga.ecp5"
 CLOCKS = (100, 150, 200)
+ICE40_CLOCKS = (30, 45, 60)
 RETIMING = (
     "synth_ecp5 -top {{top}} {options} -run :map_ffs; dffunmap; abc -dff -D 1; "
     "synth_ecp5 {options} -run map_ffs:"
 )
 
 
-def accuracy(names: Iterable[str], route: bool) -> Iterator[Table]:
+def accuracy(names: Iterable[str], route: bool, ice40: bool) -> Iterator[Table]:
     """How often a pipeline meets its clock, and by how much it overshoots.
 
     Routing never loses a clock that was met, so without `route` it is tried only on the misses.
     """
-    columns = ["Design", *(f"{mhz} MHz" for mhz in CLOCKS)]
-    table = Table("MHz reached on an ECP5 / cycles; after an arrow, with --route", columns)
+    target, clocks = ("fpga.ice40", ICE40_CLOCKS) if ice40 else (TARGET, CLOCKS)
+    columns = ["Design", *(f"{mhz} MHz" for mhz in clocks)]
+    table = Table(f"MHz reached on {target} / cycles; after an arrow, with --route", columns)
     usual, settled = list[Attempt](), list[Attempt]()
     for name in names:
         cells, design = [], DESIGNS[name]
-        for mhz in CLOCKS:
-            ready = partial(prepare, target=TARGET, clock_mhz=mhz, part=None, place=True)
+        for mhz in clocks:
+            ready = partial(prepare, target=target, clock_mhz=mhz, part=None, place=True)
             tries = [finish(once(design, ready(design)))]
             if route or not tries[0].report.met:
                 tries.append(finish(fewest_stages(design, ready)))
@@ -167,8 +169,10 @@ if __name__ == "__main__":  # too long for `python -m benchmarks`, until the res
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="Only the designs whose names have one of these.")
     parser.add_argument("--route", action="store_true")
+    parser.add_argument("--ice40", action="store_true", help="On an iCE40, at slower clocks.")
     parser.add_argument("--retimed", action="store_true")
     options = parser.parse_args()
     known = designs() if options.retimed else DESIGNS
     chosen = [name for name in known if any(word in name for word in options.words or [""])]
-    print(*([rates(chosen)] if options.retimed else accuracy(chosen, options.route)), sep="\n\n")
+    found = [rates(chosen)] if options.retimed else accuracy(chosen, options.route, options.ice40)
+    print(*found, sep="\n\n")
