@@ -20,6 +20,7 @@ PRELUDES = {
 """What glue needs. It goes before the user's source, out of reach of its macros."""
 
 _MOST_GUESSES = 32
+_OLD_STYLE = "it is in the old K&R style, so write the type of each parameter inside the brackets"
 _Access = Callable[[int, Sequence[str], Sequence[int]], str]
 """An element in the caller's memory, from its column's number, its indices and their lengths."""
 _Port = tuple[Parameter | Compound, str, str]
@@ -169,9 +170,9 @@ def _in_place(value: Parameter, local: str, stem: str, start: str, copies: list[
 
 
 def _copy(element: _Element, number: int, access: _Access, out: bool, mapped: bool) -> str:
-    """Copies a column to or from the caller. For `map`, it wraps each result to its width."""
+    """Copies a column to or from the caller. Only `map` leaves the wrapping of results to it."""
     column, axes, own, dense = element
-    wraps = out and mapped and column.width < column.bits
+    wraps = out and column.width < column.bits and (mapped or column.unfit is not None)
     # Word by word, GCC would move an `__int128` through memory, which stalls the processor.
     at_once = mapped and dense and not wraps
     # Code for a GPU would keep even a loop of one turn.
@@ -217,9 +218,10 @@ def _elements(value: Parameter | Compound, local: str, stem: str) -> Iterator[_E
 
 
 def _wrapped(element: str, column: Parameter) -> str:
-    """The low bits of an integer, with their sign extended."""
+    """The low bits of an integer with their sign extended, or else the column's `unfit`."""
     mask, sign = (1 << column.width) - 1, column.signed << column.width >> 1
-    return f"({_c(column)})((({element} & {mask}) ^ {sign}) - {sign})"
+    low = f"({_c(column)})((({element} & {mask}) ^ {sign}) - {sign})"
+    return low if column.unfit is None else f"({low} == {element} ? {element} : {column.unfit})"
 
 
 def _storage(value: Parameter | Compound, local: str, stem: str) -> str:
@@ -356,9 +358,21 @@ def _c_check(function: Function, name: names.Name, symbol: str) -> str:
     ]
     lists = [", ".join(f"{symbol}_t{k}" for k in range(len(function.parameters)))]
     lists += [] if name.parameters is None else [name.parameters]
+    lines += _prototyped(function, symbol)
     lines += [f'_Static_assert({_c_fits(function, symbol, each)}, "{MISMATCH}");' for each in lists]
+    if not function.parameters:  # `f()` is right for these, unless an old definition has some
+        again = f"extern __typeof__(({name.qualified})()) ({name.qualified})(void);"
+        lines += [compounds.because(_OLD_STYLE, again), compounds.UNMARKED]
     # Without this, C's `inline` alone defines nothing for a call that is not inlined.
     return "\n".join([*lines, f"extern __typeof__({name.qualified}) {name.qualified};", ""])
+
+
+def _prototyped(function: Function, symbol: str) -> list[str]:
+    """A function with no prototype is compatible with almost any parameters, even made-up ones."""
+    if not function.parameters:
+        return []
+    fits_any = _c_fits(function, symbol, "struct hwgen_nothing *")
+    return [compounds.require(f"!({fits_any})", _OLD_STYLE), compounds.UNMARKED]
 
 
 def _any_of(types: Sequence[str], name: str) -> str:

@@ -13,6 +13,8 @@ typedef __bf16 hwgen__bf16;
 typedef struct hwgen_no_bf16 hwgen__bf16;
 #endif
 
+struct hwgen_nothing;
+
 #define HWGEN_ASSERT _Static_assert
 #define HWGEN_BOOL _Bool
 #define HWGEN_TYPE_OF __typeof__

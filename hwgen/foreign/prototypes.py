@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from math import isqrt
+from math import isqrt, prod
 
 from hwgen.errors import DesignError
 from hwgen.foreign import names
@@ -58,13 +58,22 @@ def spellings(parameter: Parameter | Compound, *, references: bool) -> list[str]
     if length is not None:
         factors = [n for n in range(1, isqrt(length) + 1) if length % n == 0]
         rows = sorted({*factors, *(length // n for n in factors)})
-        shapes = ["*", *(f" (*) [{n}]" for n in rows)] + [f" (&) [{length}]"] * references
+        if nested := parameter.shape:  # C may give several axes as one, but not cut them otherwise
+            rows = [prod(nested[k:]) for k in reversed(range(len(nested)))]
+        inner = [*(f"[{n}]" for n in rows), *[_lengths(nested[1:])] * (len(nested) > 2)]
+        shapes = ["*", *(f" (*) {row}" for row in dict.fromkeys(inner))] + [
+            f" (&) [{length}]"
+        ] * references
         shapes = shapes if parameter.out else [c + s for s in shapes for c in (" const", "")]
     elif parameter.out:
         shapes = ["*"] + ["&"] * references
     else:
         shapes = [""] + [" const&"] * references
     return [scalar + shape for shape in shapes for scalar in scalars(parameter)]
+
+
+def _lengths(axes: Iterable[int]) -> str:
+    return "".join(f"[{length}]" for length in axes)
 
 
 def describe(function: Function) -> str:
@@ -82,10 +91,12 @@ def familiar(parameter: Parameter | Compound, name: str = "") -> str:
         unit = familiar(parameter.unit) if parameter.unit else f"struct {{ {fields}}}"
         if parameter.words == 2 and not parameter.out and not parameter.shape and not name:
             return f"{wide_scalar(parameter)[0]} or {unit}[2]"
-        lengths = "".join(f"[{length}]" for length in parameter.axes) or " *" * parameter.out
+        lengths = _lengths(parameter.axes) or " *" * parameter.out
         return f"{parameter.native or unit}{' ' * bool(name)}{name}{lengths}"
     integer = f"{'' if parameter.signed else 'u'}int{parameter.bits}_t"
     scalar = scalars(parameter)[0] if parameter.floating else integer
+    if parameter.shape:
+        return f"{'const ' * (not parameter.out)}{scalar}{_lengths(parameter.shape)}"
     if parameter.out:
         return f"{scalar} *"
     return scalar if parameter.length is None else f"const {scalar} *"

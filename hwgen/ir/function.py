@@ -22,6 +22,10 @@ class Parameter(NamedTuple):
     """How many elements an array has."""
     out: bool = False
     """Whether the function fills it."""
+    shape: tuple[int, ...] = ()
+    """The lengths of a nested array."""
+    unfit: int | None = None
+    """What a result becomes if its width cannot hold it. With None, it wraps."""
 
     @property
     def elements(self) -> int:

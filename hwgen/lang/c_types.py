@@ -60,13 +60,19 @@ def parameter(type: Type, out: bool, what: str) -> Parameter | Compound:
     value = _compound(type, what)
     if value.scalar is None or value.words or value.native:
         return replace(value, out=out)
-    return value.scalar._replace(length=prod(value.shape) if value.shape else None, out=out)
+    length = prod(value.shape) if value.shape else None
+    return value.scalar._replace(
+        length=length, out=out, shape=value.shape if value.shape[1:] else ()
+    )
 
 
 def _compound(type: Type, what: str) -> Compound:
     shape, element = split_axes(type)
     if isinstance(element, Scalar) and all(shape):
-        scalar = Parameter(element.width, element.signed, element in (FP32, FP64))
+        unfit = (
+            element._default if element._members() is not None else 1 if element == Bit else None
+        )
+        scalar = Parameter(element.width, element.signed, element in (FP32, FP64), unfit=unfit)
         return Compound(scalar, (), shape, native=_NATIVE.get(element))
     if not isinstance(element, Struct) or not element.fields or not all(shape):
         raise DesignError(

@@ -7,7 +7,7 @@ last axis of words. The order is that of `Compound.columns`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
@@ -19,6 +19,7 @@ from hwgen.lang.aggregates import Array, ArraySignal, Struct, split_axes
 from hwgen.lang.complex import Complex, joined
 from hwgen.lang.floats import FP16, FP32, FP64, Float
 from hwgen.lang.integers import Integer, SInt, UInt, join, show
+from hwgen.lang.number import as_numbers
 from hwgen.lang.records import by_field
 from hwgen.lang.scalar import Scalar, ScalarSignal, Unfit
 from hwgen.lang.signal import Signal, Type
@@ -85,6 +86,12 @@ def columns_of(
     try:
         yield _raw(element, values, words), len(axes) + bool(count)
     except Unfit as unfit:
+        if words and count and values.dtype.kind == "i" and (values < 0).any():
+            raise InputError(
+                f"{what} has the dtype {values.dtype}, but words are uint64",
+                hint="values.astype(np.uint64) keeps the bits of each int64",
+                where=here(),
+            ) from None
         raise InputError(
             f"{what} is {type}, which cannot hold {show(unfit.value)}",
             hint="T.wrap(value) keeps the low bits; T.quantize(values) rounds and clamps",
@@ -178,11 +185,21 @@ def _raw(type: Scalar, values: NDArray[Any], words: bool) -> NDArray[Any]:
 
 
 def _rounded(type: Float, values: NDArray[Any]) -> NDArray[Any]:
-    """As `quantize`. NumPy does the same far faster, unless a value is too large."""
+    """What is too large becomes infinite, as in C. A type with no infinity cannot hold it."""
     if type in (FP16, FP32, FP64) and values.dtype.kind in "iuf" and values.itemsize <= 8:
-        with np.errstate(all="ignore", over="raise"), suppress(FloatingPointError):
+        with np.errstate(all="ignore"):
             return np.asarray(values, type._dtype)
-    return np.asarray(type.quantize(values))
+    numbers = as_numbers(values).reshape(-1)
+    bits = type._encode_all(numbers)[0]
+    largest, second = (Fraction(type._decode(type.max_bits - step)) for step in (0, 1))
+    halfway = largest + (largest - second) / 2
+    over = (bits & type._sign - 1) == type.max_bits
+    sizes = np.abs(np.array(numbers[over].tolist(), object))
+    over[over] = sizes >= halfway if type.infinity else sizes > halfway  # a tie goes to even
+    if over.any() and not type.infinity:
+        raise Unfit(numbers, over, "")
+    bits[over] += 1
+    return np.asarray(type._from_raw(bits)).reshape(values.shape)
 
 
 def _shifts(words: int) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """Structs, wide integers and small floats. tests/lang/test_external.py runs them on the engines."""
 
 import ctypes
+import enum
 
 import ml_dtypes
 import numpy as np
@@ -8,13 +9,17 @@ import pytest
 
 from hwgen import (
     BF16,
+    FP8_E4M3,
     FP16,
     FP32,
     Array,
     Bit,
     DesignError,
+    Enum,
     ExternalFunction,
     Input,
+    InputError,
+    Model,
     Out,
     Output,
     SInt,
@@ -284,3 +289,83 @@ def test_nvrtc_checks_them_where_there_is_no_other_compiler(monkeypatch, tmp_pat
 def test_a_parameter_becomes_a_typedef(parameters, typedef):
     made = written.typedef(parameters.split(", "), 0, "T")
     assert made.removesuffix(";").split() == ["typedef", *typedef.split()]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("params", [[U32], []])
+def test_a_definition_with_no_prototype_is_refused(params):
+    f = ExternalFunction("f", params, U32, source="unsigned f(a, b) unsigned a, b; { return b; }")
+    with pytest.raises(DesignError, match="K&R"):
+        f(*[7] * len(params))
+
+
+@pytest.mark.slow
+def test_empty_brackets_are_right_for_no_parameters():
+    assert ExternalFunction("f", [], U32, source="static unsigned f() { return 4; }")() == 4
+
+
+@pytest.mark.slow
+def test_a_float_that_is_too_large_becomes_infinite():
+    source = "unsigned short f(unsigned short x) { return x; } char g(char x) { return x; }"
+    half, brain = (ExternalFunction("f", [type], U16, source=source) for type in (FP16, BF16))
+    assert [half(x) for x in (65519, 65520, -1e6, 10**400)] == [0x7BFF, 0x7C00, 0xFC00, 0x7C00]
+    assert half.map(np.array([65519.9, 1e6])).tolist() == [0x7BFF, 0x7C00]
+    assert [brain(x) for x in (3.39e38, 3.4e38, -np.inf)] == [0x7F7F, 0x7F80, 0xFF80]
+    small = ExternalFunction("g", [FP8_E4M3], U8, source=source)
+    assert small(464) == 0x7E
+    for value in (465, np.inf):
+        with pytest.raises(InputError, match="cannot hold"):
+            small(value)
+
+
+class Sparse(enum.Enum):
+    A = 1
+    B = 5
+
+
+@pytest.mark.slow
+def test_a_result_that_is_no_member_or_no_bit_is_not_wrapped():
+    source = """
+    typedef unsigned char u8;
+    typedef struct { u8 kind, flag; } Both;
+    Both f(u8 x, u8 flags[2]) { Both both = {x, x}; flags[1] = x; return both; }
+    """
+    both = Struct(kind=Enum(Sparse), flag=Bit)
+    f = ExternalFunction("f", [U8, Out(Array(Bit, 2))], both, source=source)
+    given, kinds, flags = [5, 13, 2, 0], [5, 1, 1, 1], [1, 1, 1, 0]
+    assert f(13) == ({"kind": 1, "flag": 1}, [0, 1]) and f(2)[0]["flag"] == 1
+    mapped, outs = f.map(given)
+    assert (mapped.kind.tolist(), mapped.flag.tolist(), outs[:, 1].tolist()) == (
+        kinds,
+        flags,
+        flags,
+    )
+
+    @module
+    class Caller:
+        x = Input(U8)
+        y = Output(both)
+
+        @reference
+        def definition(self):
+            self.y.drive(f(self.x)[0])
+
+    y = Model(Caller(), engine="python")(x=given).y
+    assert (y["kind"].tolist(), y["flag"].tolist()) == (kinds, flags)
+
+
+@pytest.mark.slow
+def test_the_rows_of_a_nested_array_must_agree():
+    source = (
+        "char f(char m[3][2]) { return m[1][0]; } char g(char m[][3][2]) { return m[1][1][0]; }"
+    )
+    with pytest.raises(DesignError, match=r"uint8_t\[2\]\[3\]\), but its prototype differs"):
+        ExternalFunction("f", [Array(Array(U8, 3), 2)], U8, source=source)([[1, 2, 3], [4, 5, 6]])
+    g = ExternalFunction("g", [np.dtype((np.uint8, (2, 3, 2)))], U8, source=source)
+    assert g(np.arange(12).reshape(2, 3, 2)) == 8
+
+
+def test_signed_words_are_blamed_on_their_dtype():
+    f = ExternalFunction("f", [U192], U8, source="char f(unsigned long *x) { return *x; }")
+    with pytest.raises(InputError, match="has the dtype int64, but words are uint64"):
+        f.map(np.array([[1, -1, 0]]), wide="words")
