@@ -19,7 +19,7 @@ from hwgen.checking.replaying import simulate, vectors_of, worth_running
 from hwgen.checking.search import USUAL_VECTORS, Effort
 from hwgen.compiler import compile_reference, flat_model
 from hwgen.compiler.accelerating import Accelerator
-from hwgen.compiler.externs import with_imported_models
+from hwgen.compiler.externs import latency_of_verilog, with_imported_models
 from hwgen.errors import HwgenError, InputError, Mismatch, here
 from hwgen.ir import Kind, Netlist, Node, ops
 from hwgen.lang import Design
@@ -42,6 +42,16 @@ _SEARCHED_PER_SIMULATED = 100
 def has_two_forms(module: Netlist) -> bool:
     """Whether it is an extern with both Verilog and a model of its own."""
     return bool(module.extern and module.extern.files and module.extern.own_model)
+
+
+def _misdeclared(hardware: Netlist) -> str | None:
+    for block in filter(has_two_forms, hardware.modules(models=False)):
+        if (real := latency_of_verilog(block)) not in (None, block.latency):
+            return (
+                f"{block.name} is declared with a latency of {block.latency}, but the shortest "
+                f"path through its Verilog needs latency={real} in its @externmodule"
+            )
+    return None
 
 
 def asserts(netlist: Netlist) -> bool:
@@ -177,7 +187,7 @@ class Checker:
                 self._try_simulators(name, hardware)
         except Mismatch as mismatch:
             note = f"it passes with the model of {' and '.join(sorted(blocks))}, not the Verilog"
-            mismatch.hint = "; ".join(filter(None, [note, mismatch.hint]))
+            mismatch.hint = "; ".join(filter(None, [note, _misdeclared(hardware) or mismatch.hint]))
             raise
 
     def _try_simulators(self, name: str, hardware: Netlist) -> None:

@@ -22,6 +22,7 @@ from hwgen.errors import Location, Mismatch, as_text
 from hwgen.ir import Interface, Kind, Netlist, Port
 from hwgen.ir.rows import Rows, decode
 from hwgen.lang.modules import declaration
+from hwgen.passes.block_resets import clears_rows
 from hwgen.passes.clocking import late_crossings, reset_input
 from hwgen.running.ports import Ports
 from hwgen.running.values import from_bytes, plain
@@ -249,7 +250,8 @@ class Explanation:
         notes = []
         if (resets := np.flatnonzero(trace[:-1, pair.reset_column])).size:
             notes = [
-                f"rst was high in cycle {resets[-1]}; a reset clears registers, but not memories"
+                f"rst was high in cycle {resets[-1]}; a reset clears registers, but not memories",
+                *self._lost_rows(),
             ]
         elif self._lists_transfers:
             notes = ["the inputs are the last that it took"]
@@ -260,6 +262,19 @@ class Explanation:
                 f"if {self.finding.subject} only tells of timing, declare it with checked=False"
             )
         return "; ".join(notes) or None
+
+    def _lost_rows(self) -> Iterator[str]:
+        side = self._pair.hardware
+        names = dict.fromkeys(
+            m.name
+            for m in side.netlist.modules(models=False)
+            if m.manual_latency or (m.extern and clears_rows(m) and not m.extern.drains)
+        )
+        if names and side.has_ram:
+            yield (
+                f"it discards the rows inside {' and '.join(names)}, so a memory after that misses "
+                "their writes: pipeline with stage, or tie an extern's reset pin"
+            )
 
     def _earlier_settings(self) -> Iterator[str]:
         """A stale value of a plain input may be what explains a wrong transfer."""

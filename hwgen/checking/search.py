@@ -45,6 +45,7 @@ _LARGEST_TO_REFUTE = 5000
 _SHOWN_AT_ONCE = Rule.PROPERTY, Rule.TRANSFER, Rule.PROTOCOL
 """Where streams are compared by their transfers, the failures that need no wait for rest."""
 _ABC_SECONDS = 2
+_LANES_FOR_RESETS = 16
 _HABITS_OF_REST = "waits", "floods"
 
 
@@ -163,6 +164,7 @@ class Search:
             self._follow(script)
         self._widen(work, vectors)
         self._run_at_steep_rates(work)
+        self._reset_often()
         if self.effort.shallow:
             return
         if self._solve():
@@ -188,6 +190,15 @@ class Search:
             controls = self.lanes.setting(self.record.controls(count), steady)
             cycles = min(cycles, 4 * rows // count + 2)
             self.record.run([self.record.power_up] * count, controls, cycles)
+
+    def _reset_often(self) -> None:
+        """A reset may cost a memory the rows in flight, and a small search has few resets."""
+        hardware, few = self.pair.hardware, self.lanes.few
+        if hardware.has_ram and not hardware.answers_in_reset:
+            for _ in range(_LANES_FOR_RESETS // few):
+                often = {"reset": ALWAYS // 4, **self.lanes.settings}
+                controls = self.lanes.setting(self.record.controls(few), often)
+                self.record.run([self.record.power_up] * few, controls, 16 + 4 * self.pair.lag)
 
     def _widen(self, work: float, vectors: int = 0) -> None:
         """Rounds of many lanes. They are short while they find new points, and else grow."""

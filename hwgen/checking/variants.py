@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from hwgen.checking.checker import has_two_forms
 from hwgen.compiler.compilation import Compilation
 from hwgen.compiler.rules.rewriter import OFF
-from hwgen.compiler.rules.usage import refuse_unmatched
+from hwgen.compiler.rules.usage import refuse_unused
 from hwgen.ir import Netlist
 from hwgen.lang import Design
 from hwgen.lang.modules import REFERENCE, choices, held, implementations_of, released, use
@@ -70,7 +70,7 @@ def variants(design: Design) -> Iterator[tuple[str, Netlist]]:
                 if used := [one.name for one in compilation.rules.used if one.targets]:
                     yield f"{', '.join(used)} on {target}", compilation.staged
     if len(wanted) == len(given):  # with one turned off, another may have nothing to find
-        refuse_unmatched(wanted, usages, type(design).__name__)
+        refuse_unused(wanted, usages, type(design).__name__)
 
 
 def _inner(compilation: Compilation) -> dict[str, Picks]:

@@ -287,7 +287,7 @@ class Chooser:
         return core, _gated(netlist)
 
     def _folder(self, core: Plan, pipeliner: Pipeliner | None) -> Folder:
-        plain = with_imported_models(self._scheduler.inner(core))
+        plain = with_imported_models(self._scheduler.inner(core), staged=True)
         return Folder(plain, family_of(self._target), pipeliner)
 
     def _unmixed(self, design: Design, need: Need, rates: Rates) -> _Steps:
@@ -323,7 +323,8 @@ def _is_kernel(design: Design, parent: Design) -> bool:
 
 
 def _gated(core: Netlist) -> Netlist:
-    core = with_imported_models(core)  # only its model shows whether an extern has state
+    # Only its model shows whether an extern has state.
+    core = with_imported_models(core, staged=True)
     return gate(core, [module for module in core.modules() if module.manual_latency])
 
 

@@ -13,7 +13,7 @@ from hwgen.compiler.choosing import Chooser, Rates
 from hwgen.compiler.handshakes import refuse_delayed_clocks, refuse_delayed_handshakes
 from hwgen.compiler.implementations import check_choices, check_target
 from hwgen.compiler.plans import Plan
-from hwgen.compiler.rules.usage import Usage, refuse_unmatched
+from hwgen.compiler.rules.usage import Usage, refuse_misspelt, refuse_unused
 from hwgen.compiler.scheduling import Scheduler
 from hwgen.errors import DesignError, InputError, here
 from hwgen.ir import Domain, Netlist, ops
@@ -21,6 +21,7 @@ from hwgen.ir.collector import paused_collector
 from hwgen.lang import Design
 from hwgen.lang.domains import domains_of
 from hwgen.lang.modules import choices, declaration, released, routing
+from hwgen.passes.block_resets import drained_before_reset
 from hwgen.passes.domains import refuse_glitches
 from hwgen.passes.pipelining import Clock, SlowPath, refuse_slow_paths
 from hwgen.passes.pipelining.clock import chip_of, rate
@@ -122,11 +123,12 @@ class Compilation:
             if target is not None:
                 mentioned = [*(b.targets for b in bodies), *(r.targets for r in self.rules.given)]
                 check_target(target, [name for names in mentioned for name in names])
+                refuse_misspelt(self.rules.given, target, choices(top))
             check_choices(self.rules.other_choices(choices(top)), self.met)
             # With no target, a rule may be meant for an implementation that was not taken.
             if not one_of_many and (target is not None or not bodies):
                 expected = self.rules.expected(target, choices(top))
-                refuse_unmatched(expected, [self.rules], netlist.name)
+                refuse_unused(expected, [self.rules], netlist.name)
             refuse_delayed_handshakes(netlist, declaration(top).latency is not None)
             _refuse_routed_parts(top, self.met)
             self.staged = _finished(plan, netlist, rates)
@@ -190,7 +192,7 @@ def _refuse_routed_parts(top: Design, met: list[Design]) -> None:
 
 def _finished(plan: Plan, netlist: Netlist, rates: Rates = ()) -> Netlist:
     """The design as its pins show it. Verilog that hwgen does not write stays as it is."""
-    netlist = with_domain_kinds(netlist)
+    netlist = drained_before_reset(with_domain_kinds(netlist))
     if any(rates) and netlist.clocked:
         domains = (d._replace(mhz=mhz or d.mhz) for d, mhz in zip(netlist.domains, rates))
         netlist = replace(netlist, domains=tuple(domains))

@@ -26,6 +26,8 @@ from hwgen.lang.domains import extern_pins
 from hwgen.lang.elaborate import interface
 from hwgen.lang.modules import cycles, declaration, parameters_of
 from hwgen.lang.scalar import ScalarSignal
+from hwgen.passes.block_resets import clears_rows, is_only_a_pipeline, losing_rows
+from hwgen.passes.graph import fewest_cycles
 
 
 def extern_netlist(design: Design, model: Netlist | None, timed: bool) -> Netlist:
@@ -39,6 +41,9 @@ def extern_netlist(design: Design, model: Netlist | None, timed: bool) -> Netlis
         model = passes.balance(passes.optimise(model), latency)
         model = model.with_clock(bool(extern.domains))
     netlist = replace(model, name=declared.extern.name or model.name, extern=extern)
+    if extern.own_model and clears_rows(netlist):
+        drains = replace(netlist, extern=replace(extern, drains=True))
+        netlist = drains if is_only_a_pipeline(netlist) else losing_rows(netlist)
     # A reference is compiled only to be run. Hardware may just be built, and needs no import.
     return netlist if timed else with_imported_models(netlist)
 
@@ -131,8 +136,11 @@ def flat_model(netlist: Netlist) -> Netlist:
     return passes.flatten(new.get(netlist, netlist))
 
 
-def _imported(block: Netlist) -> Netlist:
-    """The block, with a model that is read from its Verilog."""
+def _imported(block: Netlist, staged: bool = False) -> Netlist:
+    """The block, with a model that is read from its Verilog.
+
+    Its latency becomes stages, unless a reset loses the rows in it and it need not be `staged`.
+    """
     assert block.extern
     if not block.extern.files:
         raise DesignError(
@@ -142,17 +150,39 @@ def _imported(block: Netlist) -> Netlist:
         )
     try:
         model = importers.model_of(block, block.extern.latency)
+        loses = clears_rows(block) and not (block.extern.drains and is_only_a_pipeline(model))
+        if as_written := loses and not staged:
+            model = importers.model_of(block, 0)
     except HwgenError as error:
         note = f"{block.name} has no @reference, so it can run only from its Verilog"
         error.hint = "; ".join(filter(None, [error.hint, note]))
         raise
-    model = passes.balance(model, block.latency)
-    model = replace(model, domains=block.domains or model.domains)
-    return replace(model, extern=replace(block.extern, modelled=True, own_model=False))
+    model = model if as_written else passes.balance(model, block.latency)
+    extern = replace(block.extern, modelled=True, own_model=False)
+    domains = block.domains or model.domains
+    model = replace(model, domains=domains, extern=extern, latency=block.latency)
+    return losing_rows(model) if loses and staged else model
 
 
-def with_imported_models(top: Netlist, instead: Callable[[Netlist], bool] | None = None) -> Netlist:
-    """Externs with no model, or that `instead` picks, get their Verilog's if it can be read."""
+def latency_of_verilog(block: Netlist) -> int | None:
+    """The latency at which its model would answer an input as soon as its Verilog does."""
+    try:
+        written = fewest_cycles(passes.optimise(passes.zeroed(importers.model_of(block, 0))))
+    except HwgenError:
+        return None
+    modelled = fewest_cycles(passes.optimise(flat_model(block)))
+    if written is None or modelled is None or written < modelled - block.latency:
+        return None
+    return block.latency + written - modelled
+
+
+def with_imported_models(
+    top: Netlist, instead: Callable[[Netlist], bool] | None = None, *, staged: bool = False
+) -> Netlist:
+    """Externs with no model, or that `instead` picks, get their Verilog's if it can be read.
+
+    If `staged`, every register that is left in such a model holds state.
+    """
     new: dict[Netlist, Netlist] = {}
     for module in top.modules():
         if (relinked := module.relinked(new)) is not module:
@@ -160,7 +190,7 @@ def with_imported_models(top: Netlist, instead: Callable[[Netlist], bool] | None
         extern = module.extern
         if extern and extern.files and (not extern.modelled or (instead and instead(module))):
             with suppress(HwgenError):
-                new[module] = _imported(module)
+                new[module] = _imported(module, staged)
     return new.get(top, top)
 
 

@@ -189,6 +189,8 @@ class Extern:
     """What its files include or load, each under the name that they use."""
     latency: int = 0
     """That of its Verilog. In a reference, the netlist's own is 0."""
+    drains: bool = False
+    """Whether it is only a pipeline with a reset pin, so that a reset can wait for its rows."""
     reread: Callable[[str], Netlist] | None = field(default=None, compare=False)
     """For an import, gives its netlist with more in it: "points" of coverage, or its "signals"."""
 

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from hwgen.errors import Location
-from hwgen.ir import Node, ops
+from hwgen.ir import Netlist, Node, ops
 
 Graph = Sequence[Sequence[int]]
 """For each node, the nodes that it depends on."""
@@ -85,6 +85,22 @@ def resets_followed(nodes: Sequence[Node]) -> dict[int, int]:
             found = [late[arg] + (op is ops.STAGE) for arg in args if arg in late]
             late |= {index: min(found)} if found else {}
     return late
+
+
+def fewest_cycles(flat: Netlist) -> int | None:
+    """The registers on the shortest path from any input to an output, if there is such a path."""
+    queue, seen = deque((result, 0) for result in flat.results), set[int]()
+    while queue:
+        index, cycles = queue.popleft()
+        if (node := flat.nodes[index]).op is ops.INPUT:
+            return cycles
+        if index not in seen:
+            seen.add(index)
+            if node.op in (ops.REG, ops.STAGE, ops.MEMORY):
+                queue.extend((arg, cycles + 1) for arg in node.args)
+            else:
+                queue.extendleft((arg, cycles) for arg in node.args)
+    return None
 
 
 def loop_through(graph: Graph, start: int, component: Collection[int]) -> list[int]:

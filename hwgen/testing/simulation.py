@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from hwgen.compiler.compilation import Compilation
 from hwgen.errors import HwgenError, Mismatch
 from hwgen.ir import Netlist
 from hwgen.lang import Design
+from hwgen.lang.modules import REFERENCE
 from hwgen.running.ports import Ports
 from hwgen.running.vectors import read_rows
 from hwgen.simulators import Observation, SimulatorProgram
@@ -103,9 +104,10 @@ def simulate(
     externs = {m.name: simulated_by(m, verilog) for m in verilog.modules if m.netlist.extern}
     implementation = "extern" if hardware.extern else hardware.implementation
     facts = hardware.name, target, implementation, hardware.latency, simulator
+    name = name_of(hardware, (rule.name for rule in compilation.rules.used))
     try:
         if expected:
-            judge = Judge(design, name_of(hardware), hardware, None, "cpu")
+            judge = Judge(design, name, hardware, None, "cpu")
             count = replaying.simulate(program, judge, expected, None, waves)
             return Simulated(
                 *facts, None, count, None, externs, unchecked=unchecked_outputs(design)
@@ -119,7 +121,7 @@ def simulate(
             hardware if kernel else Compilation(design, target, clock_mhz, points=True).hardware
         )
         measured = _shape(pointed) == _shape(hardware)
-        count = _compare(checker, program, waves, pointed if measured else None)
+        count = _compare(checker, name, program, waves, pointed if measured else None)
     except Mismatch as mismatch:
         if not hardware.extern:
             mismatch.hint = _blame_externs(compilation, hardware, simulator) or mismatch.hint
@@ -150,20 +152,27 @@ def _shape(hardware: Netlist) -> list[tuple[str, str, int]]:
     return [(m.name, m.implementation, m.latency) for m in hardware.modules()]
 
 
-def name_of(hardware: Netlist) -> str:
-    """What a mismatch calls it."""
-    return "its Verilog" if hardware.extern else hardware.implementation
+def name_of(hardware: Netlist, rules: Iterable[str] = ()) -> str:
+    """What a mismatch calls it. The hardware of a reference goes by what was put into it."""
+    if hardware.extern:
+        return "its Verilog"
+    if hardware.implementation != REFERENCE:
+        return hardware.implementation
+    blocks = (module.name for module in hardware.modules(models=False) if module.extern)
+    parts = " and ".join(dict.fromkeys([*(f"the rule {name}" for name in rules), *blocks]))
+    return f"its hardware, with {parts}," if parts else "its hardware"
 
 
 def _compare(
     checker: Checker,
+    name: str,
     program: SimulatorProgram,
     waves: Path | None = None,
     with_points: Netlist | None = None,
 ) -> int:
     block = program.netlist
     try:
-        return checker.simulate(name_of(block), program, waves, with_points)
+        return checker.simulate(name, program, waves, with_points)
     except Mismatch as mismatch:
         real = _real_latency(checker, program) if block.extern and block.clocked else None
         if real is not None and real != block.latency:
@@ -203,7 +212,7 @@ def _blame_externs(compilation: Compilation, hardware: Netlist, simulator: str) 
         design = compilation.designs[block]
         try:
             program = SimulatorProgram(compile_design(design), simulator)
-            _compare(Checker(design, VECTORS // 10, 0, "auto"), program)
+            _compare(Checker(design, VECTORS // 10, 0, "auto"), name_of(block), program)
         except Mismatch as mismatch:
             return "; ".join(filter(None, [mismatch.message, mismatch.hint or f"in {design!r}"]))
         except HwgenError:  # one that cannot be tested alone is not shown to be at fault

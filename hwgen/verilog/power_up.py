@@ -28,7 +28,8 @@ def reset_cycles(top: Netlist) -> int:
         late = resets_followed(() if module.extern else module.nodes)
         children = () if module.extern else module.instances
         below = [node.attr.latency + delays[node.attr.netlist] for node in children]
-        delays[module] = max([0, *late.values(), *below])
+        draining = module.latency if module.extern and module.extern.drains else 0
+        delays[module] = max([draining * (module is not top), *late.values(), *below])
     return delays[top] + 1 if top.clocked else 0
 
 

@@ -12,6 +12,7 @@ from designs.sad import Sad, on_sad_cell
 from hwgen import (
     Bit,
     DesignError,
+    ExternalFunction,
     Input,
     Mismatch,
     Model,
@@ -22,7 +23,9 @@ from hwgen import (
     Wire,
     accelerator,
     build,
+    case,
     check,
+    default,
     delay,
     externmodule,
     implementation,
@@ -36,6 +39,7 @@ from hwgen import (
     rule,
     stage,
     streamed,
+    switch,
     use,
     when,
 )
@@ -223,7 +227,8 @@ def test_modules_stay_where_no_match_leaves_them_and_each_instance_counts():
 
 def test_a_match_whose_inner_value_is_needed_elsewhere_is_left_alone():
     top = rewritten(design(lambda a, b: (a * b + a) ^ (a * b), a=U8, b=U4), on_mac)
-    assert uses(top) == {"on_mac": 0} and "is needed elsewhere" in reasons(top)
+    with pytest.raises(DesignError, match=r"used nowhere in Top:\n.*py:\d+, .*is needed elsewhere"):
+        compile_design(top)
 
 
 def test_it_is_rewritten_all_the_same_if_that_adds_no_logic():
@@ -258,7 +263,73 @@ def test_targets_and_when_limit_a_rule():
     assert check(top, vectors=20, engine="python").implementations == ("wide on fpga.xc7",)
 
 
+def test_a_misspelt_target_is_an_error_and_another_one_is_not():
+    def top(target):
+        return rewritten(design(lambda a: 3 * a, a=U4), rule(target)(triple.function))
+
+    for typo, meant in {"fgpa": "fpga", "FPGA": "fpga", "fpga.xcc7": "fpga.xc7"}.items():
+        with pytest.raises(DesignError, match=f"did you mean '{meant}'"):
+            uses(top(typo), "fpga.xc7")
+    assert uses(top("fpga.xc6"), "fpga.xc7") == uses(top("my_chip"), "fpga.xc7") == {}
+
+
+def test_no_hint_says_to_cut_an_operand():
+    with pytest.raises(DesignError, match="hint: place a wider block"):
+        compile_design(rewritten(design(lambda a: a * a + 1, a=UInt(9)), on_mac))
+
+
 # Wrong rules
+
+
+def test_a_mismatch_shows_only_the_bits_that_are_used():
+    wrong = rule(lambda a, b: (a + b, (a - -b) ^ ((a & b) == 255)))
+    with pytest.raises(Mismatch, match="in the 8 bits that are used") as error:
+        compile_design(rewritten(design(lambda a, b: (a + b).wrap(U8), a=U8, b=U8), wrong))
+    assert (error.value.expected, error.value.actual) == ({"value": 254}, {"value": 255})
+
+
+def wrong_from_cycle_5000(a, b):
+    count = Reg(UInt(16))
+    count.drive((count + 1).wrap(UInt(16)))
+    return a | b, a ^ b ^ (a & b) ^ (count == 5000)
+
+
+def wrong_for_one_sum(a, b):
+    return a | b, a ^ b ^ (a & b) ^ (5 * a + b == 12345678901)
+
+
+def wrong_in_c(a, b):
+    source = "unsigned f(unsigned a, unsigned b) { return (a | b) + (a == 1234567891u); }"
+    f = ExternalFunction("f", [a.type, b.type], a.type, source=source)
+
+    @externmodule
+    class Cell:
+        x = Input(a.type)
+        z = Input(b.type)
+        y = Output(a.type)
+
+        @reference
+        def model(self):
+            self.y.drive(f(self.x, self.z))
+
+    return a | b, instance(Cell(), x=a, z=b).y
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("function", "is_it"),
+    [
+        (wrong_from_cycle_5000, lambda cycle, a, b: cycle == 5000),
+        (wrong_for_one_sum, lambda cycle, a, b: 5 * a + b == 12345678901),
+        (wrong_in_c, lambda cycle, a, b: a == 1234567891),
+    ],
+)
+def test_the_test_of_an_undecided_rule_finds_a_rare_fault(function, is_it, monkeypatch):
+    monkeypatch.setattr(proving, "SECONDS", 0)
+    plain = design(lambda a, b: a | b, a=UInt(32), b=UInt(32))
+    with pytest.raises(Mismatch) as error:
+        compile_design(rewritten(plain, rule(function)))
+    assert is_it(error.value.cycle, **error.value.inputs)
 
 
 @rule
@@ -483,7 +554,17 @@ def test_a_rule_with_latency_stays_out_of_a_feedback_loop():
 @pytest.mark.parametrize(("latency", "used"), [(0, 0), (1, 0), (2, 1), (3, 1)])
 def test_a_fixed_latency_is_kept(latency, used):
     top = rewritten(design(lambda a, b: a * b + a, latency, a=U8, b=U4), on_mac)
-    assert uses(top) == {"on_mac": used} and compile_design(top).latency == latency
+    if used:
+        assert uses(top) == {"on_mac": 1} and compile_design(top).latency == latency
+    else:
+        with pytest.raises(DesignError, match=r"(?s)used nowhere.*no cycle to spare"):
+            compile_design(top)
+
+
+def test_a_rule_that_matches_only_in_a_loop_is_an_error():
+    top = rewritten(design(accumulated, a=U4), rule(lambda a, b: (a + b, stage(a) + b)))
+    with pytest.raises(DesignError, match=r"(?s)used nowhere.*is in a feedback loop"):
+        compile_design(streamed(top, interval=8))
 
 
 def test_the_clock_adds_stages_around_what_is_placed():
@@ -573,6 +654,30 @@ def test_an_adder_and_a_subtractor_are_one_by_default_and_two_in_the_reference()
     assert uses(top, None) == uses(use_within(top, {"one_adder": "off"})) == {}
     expected = lambda c, a, b: S8.wrap(a - (b >> 2) if c else a + (b >> 2))  # noqa: E731
     assert_computes(top, expected, "asic", **types)
+
+
+@pytest.mark.parametrize(
+    ("adds", "subtracts"), [((0,), (1,)), ((3,), (2,)), ((0, 3), (1, 2)), ((2,), ()), ((), (1, 5))]
+)
+def test_the_cases_of_a_switch_share_one_adder(adds, subtracts):
+    """No values stand for the default case."""
+
+    def alu(op, a, b):
+        y = Wire(U8)
+        y.drive(0)
+        cases = [((7,), a & b), (adds, b + a), (subtracts, a - b)]
+        with switch(op):
+            for values, value in sorted(cases, key=lambda one: not one[0]):
+                with case(*values) if values else default():
+                    y.drive(value.wrap(U8))
+        return y
+
+    top = design(alu, op=UInt(3), a=U8, b=U8)
+    assert uses(top) == {"one_adder": 1}
+    results = {7: 8} | dict.fromkeys(adds, 21) | dict.fromkeys(subtracts, 253)
+    other = 21 if not adds else 253 if not subtracts else 0
+    given = Model(top, target="generic", engine="python")(op=range(8), a=9, b=12).y
+    assert given.tolist() == [results.get(op, other) for op in range(8)]
 
 
 def test_the_targets_own_rule_takes_no_match_from_the_designs():

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwgen import passes
-from hwgen.checking.bench import comparisons, points
+from hwgen.checking.bench import points
 from hwgen.checking.bench.clocks import slow_cycles
 from hwgen.checking.bench.controls import Controls, Knob
 from hwgen.checking.bench.driver import Driver
@@ -23,6 +23,7 @@ from hwgen.checking.bench.stimuli import Stimuli, counted
 from hwgen.checking.bench.transfers import by_transfers
 from hwgen.ir import Field, Kind, Netlist, Node, Port, Property, ops
 from hwgen.ir.collector import paused_collector
+from hwgen.passes import comparisons
 
 _MOST_ECHOES = 32
 _MOST_REJECTED = 64

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hwgen.checking.bench import comparisons
 from hwgen.checking.bench.accesses import in_turns, kept_apart, served
 from hwgen.checking.bench.buses import legal_traffic, likely_traffic
 from hwgen.checking.bench.clocks import edge_of, handshakes, legal_clocks, random_clocks, reset_of
@@ -16,6 +15,7 @@ from hwgen.checking.bench.placing import Row, Values, by_port, fields_of
 from hwgen.checking.bench.preconditions import repair
 from hwgen.checking.bench.stimuli import Stimuli
 from hwgen.ir import Port, ops
+from hwgen.passes import comparisons
 
 _MOST_HOLD_KNOBS = 16
 

@@ -21,6 +21,7 @@ from hwgen.ir.rows import Rows
 from hwgen.lang import Design
 from hwgen.lang.ports import ports_of
 from hwgen.lang.scalar import Scalar
+from hwgen.passes.block_resets import clears_rows
 from hwgen.passes.clocking import on_one_clock
 
 Trace = NDArray[np.uint8]
@@ -90,11 +91,13 @@ class Side:
         """How many rows before a reset have no answer, since it clears the registers they are in.
 
         Stages have no reset, so only a pipeline made by hand or inside an extern loses any.
+        An extern that drains first loses none, unless it is the top and gets the reset itself.
         """
         lost: dict[Netlist, int] = {}
         for module in self.netlist.modules(models=False):
             if module.extern:
-                lost[module] = module.latency if _has_reset_pin(module) else 0
+                drains = module.extern.drains and module is not self.netlist
+                lost[module] = module.latency if clears_rows(module) and not drains else 0
                 continue
             inner = max((lost[node.attr.netlist] for node in module.instances), default=0)
             # The oldest row of a pipeline is at its outputs already when the reset comes.

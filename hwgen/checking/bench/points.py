@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
-from hwgen.checking.bench.comparisons import COMPARISONS
 from hwgen.checking.bench.logic import Logic
 from hwgen.checking.bench.placing import Placed
 from hwgen.errors import Location
 from hwgen.ir import Kind, MemoryOperands, Node, RegisterOperands, ops
+from hwgen.passes.comparisons import COMPARISONS
 
 _MOST_CONDITIONS = 384
 _MOST_COINCIDENCES, _MOST_TERMS = 48, 16

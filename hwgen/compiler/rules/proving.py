@@ -3,38 +3,31 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hwgen import passes
 from hwgen.compiler.externs import flat_model
 from hwgen.compiler.rules.applying import Use
+from hwgen.compiler.rules.stimuli import Script, coincidences, every_input, random_inputs
 from hwgen.engines.python import Lane
 from hwgen.errors import Location, Mismatch, ToolError
 from hwgen.ir import Builder, Field, Netlist, Node, Port, PropertyOperands, ops, wrap
-from hwgen.ir.rows import Rows
 from hwgen.passes.pruning import is_observer
 from hwgen.tools import cache
 
 PROVED = "proved"
 SECONDS = 10.0
 """For the solver, on one set of types."""
-_FORMAT = "1"
+_FORMAT = "2"
 _VERDICT = "verdict.txt"
 _MOST_EXHAUSTIVE_BITS = 28
 _MOST_BITS_FOR_C = 22
 _CYCLES = 64
 """How many the solver tries from power-up, where it cannot prove all."""
-_BATCH = 1 << 20
-_LONG_RUN = 4096
-
-Script = list[list[int]]
-"""For each cycle, the bits of each input and then the reset."""
 
 
 def verdict(use: Use, halves: Netlist, where: Location | None) -> str:
@@ -86,8 +79,13 @@ class _Question:
     def _test(self, countable: bool) -> str:
         from hwgen.engines.cpu import CpuProgram
 
-        program, tried = CpuProgram(self.goal), 0
-        for inputs, reset in self._every_input() if countable else self._random_inputs():
+        found = [] if countable else coincidences(self.goal)
+        for script in found:
+            self._refuse_if_wrong(script)
+        program, tried, longest = CpuProgram(self.goal), 0, 0
+        for inputs, reset in (
+            every_input(self.goal) if countable else random_inputs(self.goal, found)
+        ):
             cycles, lanes = reset.shape[:2]
             fails = program.run(cycles, lanes, inputs, reset).outputs[0][:, :, 0]
             if fails.any():
@@ -100,26 +98,9 @@ class _Question:
                     f"the rule {self._use.traced.rule} failed, but not when that was run again",
                     hint="a C model must be a pure function of its arguments",
                 )
-            tried += cycles * lanes
-        return f"tested on all {tried:,} inputs" if countable else f"tested on {tried:,} inputs"
-
-    def _every_input(self) -> Iterator[tuple[list[Rows], Rows]]:
-        total = 1 << sum(self._widths)
-        for start in range(0, total, _BATCH):
-            count, inputs = np.arange(start, min(start + _BATCH, total), dtype=np.uint32), []
-            for port in self.goal.inputs:
-                values = (count & (1 << port.width) - 1).astype(f"<u{port.size}")
-                inputs.append(values.view(np.uint8).reshape(-1, 1, port.size))
-                count >>= port.width
-            yield inputs, np.zeros((len(count), 1, 1), np.uint8)
-
-    def _random_inputs(self) -> Iterator[tuple[list[Rows], Rows]]:
-        rng = np.random.default_rng(0)
-        shape = (_LONG_RUN, _BATCH // _LONG_RUN) if self._has_state else (_BATCH, 1)
-        # Half of the lanes are never reset, so that their state goes far.
-        reset = (rng.random(shape) < 0.02) & (np.arange(shape[1]) % 2 == 1)
-        inputs = [_random(rng, port).reshape(*shape, -1) for port in self.goal.inputs]
-        yield inputs, reset.astype(np.uint8)[..., None]
+            tried, longest = tried + cycles * lanes, max(longest, cycles)
+        depth = f", in runs of up to {longest:,} cycles" * self._has_state
+        return f"tested on {'all ' * countable}{tried:,} inputs{depth}"
 
     def _refuse_if_wrong(self, script: Script) -> None:
         lane = Lane(self._shown)
@@ -137,6 +118,9 @@ class _Question:
             ]
             for number, (variable, (type, value)) in enumerate(zip(rule.variables, traced.operands))
         }
+        if bits:
+            signed = traced.halves.values.lo < 0
+            expected, actual = wrap(expected, bits, signed), wrap(actual, bits, signed)
         hint = "mend the rule, or limit it with `when`"
         if fired:
             hint = f"a require or an ensure in its second half does not hold; {hint}"
@@ -181,16 +165,3 @@ def _with_difference(flat: Netlist, bits: int | None) -> Netlist:
     results = fails, *flat.results, *fired
     netlist = replace(flat, inputs=inputs, nodes=tuple(b.nodes), results=results)
     return passes.order(netlist.with_clock(netlist.needs_clock()))
-
-
-def _random(rng: np.random.Generator, port: Port) -> NDArray[np.uint8]:
-    """Even bits, few ones, few zeros, and the ends of the signed and unsigned ranges."""
-
-    def row(value: int) -> NDArray[np.uint8]:
-        return np.frombuffer(wrap(value, port.width, False).to_bytes(port.size, "little"), np.uint8)
-
-    x, y, z = rng.integers(0, 256, (3, _BATCH, port.size), np.uint8)
-    top = 1 << port.width - 1
-    corners = np.array([row(end + step) for end in (0, top) for step in (-2, -1, 0, 1, 2)])
-    kinds = [x, x, x & y & z, x | y | z, corners[rng.integers(0, len(corners), _BATCH)]]
-    return np.asarray(np.choose(rng.integers(0, len(kinds), (_BATCH, 1)), kinds) & row(-1))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from hwgen.compiler.rules.applying import Endless, Rewriting, Use
 from hwgen.compiler.rules.marking import rewritten
 from hwgen.compiler.rules.matching import resembles
 from hwgen.compiler.rules.opening import opened
+from hwgen.compiler.rules.pairing import paired
 from hwgen.compiler.rules.patterns import Shape, shapes
 from hwgen.compiler.rules.proving import PROVED, verdict
 from hwgen.compiler.rules.tracing import Traced
@@ -24,7 +26,7 @@ from hwgen.lang import Design
 from hwgen.lang.elaborate import interface
 from hwgen.lang.modules import Implementation, cycles, declaration, rules_of
 from hwgen.lang.rules import Operand, Rule
-from hwgen.lib.rules import TARGET_RULES
+from hwgen.lib.rules import TARGET_RULES, one_adder
 from hwgen.passes.balancing import without_stages
 
 ON, OFF = "on", "off"
@@ -80,8 +82,14 @@ class Rewriter:
             source = self._apply(given, source, whole, placed, may_be_late, asked=True)
         names = {rule.name for rule in rules}  # a user's rule takes the place of its namesake
         own = [s for rule in self._own if rule.name not in names for s in self._shapes(rule)]
-        if any(_appears(shape, source.netlist) for shape in own):
-            source = self._apply(own, source, source, placed, may_be_late, asked=False)
+        whole = source
+        if (
+            any(s.rule is one_adder for s in own)
+            and (joined := paired(source.netlist)) is not source.netlist
+        ):
+            whole = replace(Source.of(joined, source.designs), taken=source.taken)
+        if any(_appears(shape, whole.netlist) for shape in own):
+            source = self._apply(own, source, whole, placed, may_be_late, asked=False)
         if source is written:
             return written
         # What a rule places is built as it is: its own reference may well be the rule's pattern.
@@ -104,7 +112,7 @@ class Rewriter:
         may_be_late: bool,
         asked: bool,
     ) -> Source:
-        """`whole` is the source with some children merged. It adds to `placed`."""
+        """`whole` is the source, opened or paired for matching. It adds to `placed`."""
         work = Rewriting(
             whole.netlist,
             patterns,
@@ -172,9 +180,15 @@ def _trace(rule: Rule, operands: tuple[Operand, ...]) -> Traced | DesignError | 
     try:
         halves = rule.trace(operands)
     except DesignError as error:
+        # The usual advice for a value that does not fit is to cut it, which makes a rule wrong.
+        cuts = (
+            re.search(r"\b(wrap|saturate)\b", error.hint or "") and "value needs" in error.message
+        )
         return DesignError(
             f"it cannot be traced for {rule.described(operands)}: {error.message}",
-            hint=error.hint,
+            hint="place a wider block, or narrow those signals in the design"
+            if cuts
+            else error.hint,
             where=error.where or rule.where,
         )
     return halves and Traced(rule, operands, halves)

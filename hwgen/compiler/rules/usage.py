@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from hwgen.compiler.plans import Plan
@@ -13,6 +15,9 @@ from hwgen.errors import DesignError, suggest
 from hwgen.lang.modules import rules_of
 from hwgen.lang.rules import Rule
 from hwgen.lib.rules import TARGET_RULES
+from hwgen.targets import BUILT_IN_TARGETS
+
+_MOST_REASONS = 10
 
 
 class Rewrite(NamedTuple):
@@ -45,8 +50,8 @@ class Usage:
         self.given: dict[Rule, None] = {}
         """The rules that the design and its modules were given, for any target."""
         self.used: dict[Rule, None] = {}
-        self.matched: set[Rule] = set()
-        """Those that were used, or that left a match alone."""
+        self.left_alone: dict[Rule, dict[str, None]] = {}
+        """For each rule, the places where it was not used, each with its reason."""
         self.errors: dict[Rule, DesignError] = {}
         """Why a rule could not take the types of a match."""
         copies, counts = Counter({top: 1}), Counter[tuple[str, str, str]]()
@@ -59,8 +64,8 @@ class Usage:
             for rule, uses, verdict, place, error in plan.source.outcomes if plan.source else ():
                 if error:
                     self.errors.setdefault(rule, error)
-                else:
-                    self.matched.add(rule)
+                elif not uses:
+                    self.left_alone.setdefault(rule, {})[f"at {place}, {verdict}"] = None
                 if uses:
                     self.used[rule] = None
                 if uses or rule in rules_of(plan.design):
@@ -88,17 +93,24 @@ class Usage:
         return {name: choice for name, choice in choices.items() if name not in names}
 
     def expected(self, target: str | None, choices: Mapping[str, str]) -> list[Rule]:
-        """The rules that must match. With one switched off, another may have nothing to find."""
+        """The rules that must be used. With one switched off, another may have nothing to find."""
         if any(choices.get(rule.name) == OFF for rule in self.given):
             return []
         return [rule for rule in self.given if rule.suits(target)]
 
 
-def refuse_unmatched(rules: Iterable[Rule], usages: Sequence[Usage], module: str) -> None:
-    """Each but a target's own must match in one of the ways in which a design was built."""
+def refuse_unused(rules: Iterable[Rule], usages: Sequence[Usage], module: str) -> None:
+    """Each but a target's own must be used in one of the ways in which a design was built."""
     for rule in rules:
-        if rule in TARGET_RULES or any(rule in usage.matched for usage in usages):
+        if rule in TARGET_RULES or any(rule in usage.used for usage in usages):
             continue
+        if reasons := [why for usage in usages for why in usage.left_alone.get(rule, ())]:
+            listed = list(dict.fromkeys(reasons))[:_MOST_REASONS]
+            raise DesignError(
+                "\n    ".join([f"the rule {rule} is used nowhere in {module}:", *listed]),
+                hint=f"change the rule or the design, or leave the rule out: --use {rule}=off",
+                where=rule.where,
+            )
         for error in (usage.errors[rule] for usage in usages if rule in usage.errors):
             message = f"the rule {rule} fits nowhere in {module}, as {error.message}"
             raise DesignError(message, hint=error.hint, where=error.where)
@@ -108,3 +120,27 @@ def refuse_unmatched(rules: Iterable[Rule], usages: Sequence[Usage], module: str
             "and cannot reach into an extern or an import; otherwise leave the rule out",
             where=rule.where,
         )
+
+
+def refuse_misspelt(rules: Iterable[Rule], target: str, choices: Mapping[str, str]) -> None:
+    """Any name may be a target, so only one that is nearly that of this build is a mistake."""
+    parts = target.split(".")
+    for rule in rules:
+        if rule.suits(target) or choices.get(rule.name) == OFF:
+            continue
+        for name in (name for name in rule.targets if name not in BUILT_IN_TARGETS):
+            own = name.split(".")
+            if len(own) <= len(parts) and all(map(_is_near, own, parts)):
+                raise DesignError(
+                    f"the rule {rule} is for {name!r}, which is not a target that hwgen knows",
+                    hint=f"did you mean {'.'.join(parts[: len(own)])!r}? If it is a target of "
+                    f"your own, build this one with --use {rule}=off",
+                    where=rule.where,
+                )
+
+
+def _is_near(word: str, known: str) -> bool:
+    """Names that differ in a number, as xc6 and xc7 do, are different families."""
+    numbers = [re.findall(r"\d+", text) for text in (word, known)]
+    ratio = SequenceMatcher(None, word.lower(), known.lower()).ratio()
+    return numbers[0] == numbers[1] and ratio >= 0.75

@@ -33,6 +33,13 @@ def constants(netlist: Netlist) -> list[int]:
     return list(dict.fromkeys(found))
 
 
+def equalities(netlist: Netlist) -> list[tuple[int, int]]:
+    """The pairs of wide values that are compared for equality."""
+    found = _wide_comparisons(netlist.nodes)
+    pairs = ((min(x, y), max(x, y)) for node, x, y in found if node.op in (ops.EQ, ops.NE))
+    return list(dict.fromkeys(pairs))
+
+
 def echoes(netlist: Netlist) -> list[int]:
     """The nodes that wide values are compared with, of those that depend on state alone."""
     nodes, from_outside = netlist.nodes, list[bool]()
