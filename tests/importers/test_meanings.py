@@ -103,9 +103,7 @@ def test_refused_by_name(write, body, message):
         ("1\n8h2", "'8h2' is not a hex word"),
         ("1\n2,3", "'2,3' is not a hex word"),
         ("1\n/* open", "'/' is not a hex word"),
-        ("1\n100", "100 does not fit a word of 8 bits"),
-        ("1\n@4", "address 4 is outside"),
-        ("1 2 3 4\n5", "address 4 is outside"),
+        ("// far\n@4 1", "address 4 is outside"),
     ],
 )
 def test_a_malformed_image_is_refused_at_its_line(write, text, message):

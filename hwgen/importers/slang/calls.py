@@ -224,7 +224,10 @@ class Calls(Expressions):
         start, end = [*map(self.integer, args[2:]), *(low, high)[len(args) - 2 :]]
         if not low <= min(start, end) <= max(start, end) <= high:
             message = f"{start} to {end} is outside {place.root.name}, which is {low} to {high}"
-            raise DesignError(message, where=b.where)
+            if not low <= start <= high:
+                raise DesignError(message, where=b.where)
+            self.circuit.warn(message)
+            end = min(max(end, low), high)
         row = Variable("", array.element, None)
         if row.dimensions:
             if len(args) > 2 or "@" in text:
@@ -234,7 +237,7 @@ class Calls(Expressions):
         if place.steps or (self.circuit.waited and place.root in self.process.blocking):
             raise self.refusal(f"{e.subroutineName} after a delay, or at an index that changes,")
         rises = array.left < array.right
-        for address, word in images.words(file, text, digit, width, start, end):
+        for address, word in images.words(file, text, digit, width, start, end, self.circuit.warn):
             index, inner = divmod(address, row.depth) if row.dimensions else (address - low, 0)
             position = (array.count - 1 - index if rises else index) * row.depth + row.address(
                 inner

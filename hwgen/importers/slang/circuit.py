@@ -78,8 +78,8 @@ class Circuit:
         self.warnings: dict[str, None] = {}
         self._shared: dict[tuple[Bits, bool], Clocking] = {}
 
-    def warn(self, message: str) -> None:
-        self.warnings[f"{self.logic.where}: {message}"] = None
+    def warn(self, message: str, where: Location | None = None) -> None:
+        self.warnings[f"{where or self.logic.where}: {message}"] = None
 
     def deferred(self, test: Callable[[Trace], int]) -> int:
         """A condition that can be worked out only when every driver is known."""
@@ -140,9 +140,6 @@ class Circuit:
     def update_all(self, process: Process, path: int, reset: int | None) -> None:
         b, clocking = self.logic, process.clocking
         assert clocking
-        for variable in process.masked & process.blocking:
-            message = f"{variable.name} is assigned with both = and <=, at an index that changes"
-            raise DesignError(message, hint="use one kind for it", where=b.where)
         for (cell, later), segments in process.state.items():
             if not cell.variable.is_local:
                 self._check_free(cell.variable)

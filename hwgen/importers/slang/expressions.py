@@ -195,6 +195,10 @@ class Expressions(Places):
                 layout=layout, low=base.low + base.layout.members[e.member.name][0]
             )
         b, selection = self.logic, e.selectionKind.name
+        if misfit := self._misfit(e.right, base.layout):
+            if writing:
+                raise self.refusal(misfit)
+            return Place(self.refused(e, misfit), layout)
         index, other = self.number(e.left), self.integer(e.right)
         if selection == "Simple":
             first = self.integer(e.left)
@@ -202,6 +206,18 @@ class Expressions(Places):
         elif selection == "IndexedDown":
             index = b.apply(ops.SUB, index, b.const(other - 1))
         return self.elements(base, index, other, layout)
+
+    def _misfit(self, width: Any, vector: Layout) -> str | None:
+        """What was wrong with a part-select before `Mender` made it legal."""
+        if type(width) is not ast.MinTypMaxExpression:
+            return None
+        if width.sourceRange.start.buffer not in self.parsed.mender.lines:
+            return None
+        written = self.integer(width.min)
+        if not self.integer(width.max):
+            return "a part-select of no bits" if written < 1 else None
+        is_reversed = written and (written < 0) != (vector.left < vector.right)
+        return "a part-select that runs against its vector's range" if is_reversed else None
 
     def assign(self, e: Any, data: Bits, later: bool = False) -> None:
         """Every index is worked out before any part is assigned."""

@@ -275,10 +275,17 @@ class Hierarchy(Assertions):
 
         def traced(levels: dict[int, int], path: int, reset: int | None) -> Levels:
             held = Levels(circuit.origin, {signals[n]: level for n, level in levels.items()})
-            self.process, self.clock = Process(b, clocking, held), clocking
-            self.process.conditions.append(path)
-            gates = [event.iffCondition for event in events if event.iffCondition and reset is None]
-            self.process.under(b.all(map(self.truth, gates)), lambda _: run(), None)
+            mixed, checks = set[Variable](), len(circuit.checks)
+            while True:
+                self.process, self.clock = Process(b, clocking, held), clocking
+                self.process.conditions.append(path)
+                self.process.mixed = mixed
+                gates = [e.iffCondition for e in events if e.iffCondition and reset is None]
+                self.process.under(b.all(map(self.truth, gates)), lambda _: run(), None)
+                if not (found := self.process.masked & self.process.blocking - mixed):
+                    break
+                mixed |= found
+                del circuit.checks[checks:]
             circuit.update_all(self.process, path, reset)
             self.clock = None
             return held

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from hwgen.errors import DesignError, Location
@@ -15,9 +15,19 @@ _ADDRESS = re.compile(r"@[\da-f][\da-f_]*", re.ASCII)
 
 
 def words(
-    file: Path, text: str, digit: int, width: int, start: int, end: int
+    file: Path,
+    text: str,
+    digit: int,
+    width: int,
+    start: int,
+    end: int,
+    warn: Callable[[str, Location], None],
 ) -> Iterator[tuple[int, Bits]]:
-    """Each address and its word. `digit` is the bits in one; `end` may be below `start`."""
+    """Each address and its word. `digit` is the bits in one; `end` may be below `start`.
+
+    As in simulators, it stops at the end of the memory, and a word keeps its low bits.
+    """
+    is_begun = is_cut = False
     line, address, step = 1, start, 1 if start <= end else -1
 
     def malformed(message: str) -> DesignError:
@@ -35,7 +45,11 @@ def words(
         token = token.replace("_", "")
         address = int(token[1:], 16) if is_address else address
         if not min(start, end) <= address <= max(start, end):
-            raise malformed(f"address {address} is outside the memory's {start} to {end}")
+            message = f"address {address} is outside the memory's {start} to {end}"
+            if not is_begun or (address - start) * step < 0:
+                raise malformed(message)
+            warn(f"{message}, so the rest is not loaded", Location(str(file), line))
+            return
         if is_address:
             continue
         if "x" in token or "z" in token:
@@ -43,7 +57,9 @@ def words(
             word = of_digits("".join(spelt))
         else:
             word = constant(int(token, 1 << digit), digit * len(token))
-        if word.width > width and (word.known().value or 0) >> width:
-            raise malformed(f"{found[1]} does not fit a word of {width} bits")
+        if word.width > width and (word.known().value or 0) >> width and not is_cut:
+            message = f"{found[1]} does not fit a word of {width} bits; each keeps its low bits"
+            warn(message, Location(str(file), line))
+            is_cut = True
         yield address, word.resized(width)
-        address += step
+        address, is_begun = address + step, True

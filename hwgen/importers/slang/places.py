@@ -250,7 +250,7 @@ class Places:
     def _may_mask(self, root: Variable, place: Place, later: bool) -> bool:
         """Whether the whole vector can be assigned, with its old value outside the window."""
         assert place.window
-        if place.steps:
+        if place.steps or (later and root in self.process.mixed):
             return False
         if self.process.clocking and not root.dimensions:
             return True

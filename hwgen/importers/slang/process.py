@@ -138,6 +138,8 @@ class Process:
         """What it has assigned with `=`."""
         self.masked: set[Variable] = set()
         """What it has assigned with `<=` by changing some bits of the old value."""
+        self.mixed: set[Variable] = set()
+        """What it also assigns with `=`, and so may not assign in that way."""
         self.inputs: set[Variable] = set()
         """What it has read and not assigned."""
         self.held = held

@@ -14,6 +14,7 @@ import pyslang
 from pyslang import Diags, ast, parsing, syntax
 
 from hwgen.errors import DesignError, HwgenError, InputError, Location, here, suggest
+from hwgen.importers.slang.mending import Mender, around, nodes_of
 from hwgen.importers.source import Source
 from hwgen.syntax.names import exact
 from hwgen.syntax.sources import COMPILED, definitions
@@ -27,9 +28,23 @@ _LENIENCE = (
 )
 _HARMLESS = {Diags.MisplacedTrailingSeparator, Diags.MissingTimeScale}
 """slang's errors that other tools accept, and that leave the meaning clear."""
-_SAID = {Diags.WarningTask}
+_SAID = {
+    Diags.WarningTask,
+    Diags.CaseStatementEmpty,
+    Diags.DirectiveInsideDesignElement,
+    Diags.EnumValueDuplicate,
+    Diags.EnumValueSizeMismatch,
+    Diags.InvalidNetType,
+    Diags.InvalidTimeScalePrecision,
+    Diags.InvalidTimeScaleSpecifier,
+    Diags.ParallelPathWidth,
+}
+"""Others of that kind, which are worth a warning."""
 _STRICT = {Diags.DuplicateDefinition, Diags.UnknownSystemName, Diags.ErrorTask, Diags.FatalTask}
-"""Its warnings that do not."""
+_STRICT |= {Diags.RangeSelectReversed}
+"""Its warnings that do not leave the meaning clear."""
+_MOST_MENDINGS = 8
+_SCOPES = ast.GenerateBlockSymbol, ast.GenerateBlockArraySymbol, ast.InstanceArraySymbol
 _PRAGMAS = ("synthesis", "synopsys", "pragma")
 _SIMULATED = {
     syntax.SyntaxKind.ImmediateAssertStatement: "assertion",
@@ -58,28 +73,32 @@ class Parsed:
         self._names: dict[Any, str] = {}
         self.images: dict[tuple[str, Path], tuple[Path, str]] = {}
         """Each image's file and text, by its name and the folder of the Verilog that loads it."""
+        self._said: dict[str, None] = {}
         self.prefix = f"{source.top}."
         """What comes before the paths of the top's own signals."""
         self._parse(())
         # A .v file may use SystemVerilog's keywords as names, or SystemVerilog itself.
         old: set[Path] = set()
-        errors = first = self._errors(self.tree.diagnostics)
+        errors = first = self._syntax_errors
         while errors and (file := self._file_of(errors[0])).suffix == ".v" and file not in old:
             old.add(file)
             self._parse(old)
-            errors = self._errors(self.tree.diagnostics)
+            errors = self._syntax_errors
         if errors and old and len(first) <= len(errors):
             self._parse(())
+        self.mender.apply()
 
     def _parse(self, old: Container[Path]) -> None:
         self.manager = manager = pyslang.SourceManager()
         self._names.clear()
+        self._said.clear()
         lexing, macros = parsing.LexerOptions(), parsing.PreprocessorOptions()
         if not self.simulation:
             skip = syntax.CommentHandler(syntax.CommentHandler.Kind.TranslateOff, "translate_on")
             lexing.commentHandlers = {word: {"translate_off": skip} for word in _PRAGMAS}
             macros.predefines = ["SYNTHESIS=1"]
         macros.additionalIncludePaths = self.source.folders
+        macros.ignoreDirectives = {"protect", "endprotect"}
         parser = parsing.ParserOptions()
         parser.maxRecursionDepth = 4096
         buffers = [manager.assignText(definitions(self.source.extern))]
@@ -92,12 +111,16 @@ class Parsed:
                 raise InputError(f"cannot read {file}: {error}", where=here()) from None
             self._names[text.id] = str(file)
             start, end = (
-                ('`begin_keywords "1364-2005"', "`end_keywords") if file in old else ("", "")
+                ('`begin_keywords "1364-2001-noconfig"', "`end_keywords")
+                if file in old
+                else ("", "")
             )
             buffers += [manager.assignText(f"`default_nettype wire\n{start}\n"), text]
             buffers.append(manager.assignText(f"{end}\n"))
         self._options = [lexing, macros, parser]
         self.tree = syntax.SyntaxTree.fromBuffers(buffers, manager, pyslang.Bag(self._options))
+        self.mender = Mender(self.tree, self.line)
+        self._syntax_errors = self._errors(self.tree.diagnostics)
 
     def _file_of(self, diagnostic: Any) -> Path:
         """The listed file that holds it, or that includes the one that does."""
@@ -107,14 +130,24 @@ class Parsed:
         return Path(self._names.get(place.buffer, ""))
 
     def _errors(self, diagnostics: Iterable[Any]) -> list[Any]:
-        return [
-            d for d in diagnostics if d.code in _STRICT or (d.isError() and d.code not in _HARMLESS)
-        ]
+        """Those that cannot be let through. Others become warnings, and `mender` plans for them."""
+        errors, engine = [], pyslang.DiagnosticEngine(self.manager)
+        for one in diagnostics:
+            is_error = one.code in _STRICT or (one.isError() and one.code not in _HARMLESS)
+            if one.code in _SAID:
+                self._said[f"{self.line(one.location)}: {engine.formatMessage(one)}"] = None
+            elif is_error and (meaning := self.mender.mend(one)):
+                message = f"{engine.formatMessage(one)}; {meaning}"
+                self._said[f"{self.line(one.location)}: {message}"] = None
+            elif is_error:
+                errors.append(one)
+        return errors
 
     def line(self, place: Any) -> Location | None:
         """In a macro, it is the line that uses the macro."""
         place = self.manager.getFullyExpandedLoc(place)
-        buffer = place.buffer
+        if (buffer := place.buffer) in self.mender.lines:
+            return self.mender.lines[buffer]
         if (name := self._names.get(buffer)) is None:
             path = self.manager.getFullPath(buffer)
             name = self._names[buffer] = str(path) if path.is_absolute() else ""
@@ -127,12 +160,8 @@ class Parsed:
 
     def simulated(self, modules: Container[str]) -> Iterator[tuple[str, Location | None]]:
         """The assertions and the instances that some modules hold."""
-        nodes: list[Any] = []
-        self.tree.root.visit(lookup_table=dict.fromkeys(_SIMULATED, nodes.append))
-        for node in nodes:
-            module = node
-            while module is not None and not isinstance(module, syntax.ModuleDeclarationSyntax):
-                module = module.parent
+        for node in nodes_of(self.tree.root, *_SIMULATED):
+            module = around(node, syntax.ModuleDeclarationSyntax)
             if module is not None and module.header.name.valueText in modules:
                 yield _SIMULATED[node.kind], self.line(node.sourceRange.start)
 
@@ -161,8 +190,8 @@ class Parsed:
         values = [(name, literal(value)) for name, value in self.source.extern.parameters]
         options.paramOverrides = [f"{name}={text}" for name, text in values if top != _OUTER]
         self.compilation = ast.Compilation(pyslang.Bag([*self._options, options]))
-        self.compilation.addSyntaxTree(self.tree)
-        self._refuse(self.tree.diagnostics)
+        self.compilation.addSyntaxTree(self.mender.tree)
+        self._refuse(self._syntax_errors)
         if top == _OUTER:
             given, name = ", ".join(f".{n}({text})" for n, text in values), self.source.top
             outer = f"module {_OUTER}; {exact(name)} #({given}) {exact(name)}(); endmodule"
@@ -185,6 +214,35 @@ class Parsed:
 
     def elaborate(self) -> Any:
         """The top's instance. `source` then has the parameters as Verilog needs them."""
+        given = self.source
+        for _ in range(_MOST_MENDINGS):
+            self.source = given
+            top = self._top()
+            errors = self._errors(self._faults(top))
+            if not self.mender.apply():
+                break
+        else:
+            raise DesignError(f"cannot make this legal: {list(self._said)[-1]}")
+        self._refuse(errors)
+        return top
+
+    def _faults(self, top: Any) -> list[Any]:
+        """What slang finds as it elaborates, except in modules that the top does not use."""
+        found = list(self.compilation.getSemanticDiagnostics())
+        if top is None:
+            return found
+        used, reported = {_OUTER, None}, {one.location for one in found}
+        for symbol in _symbols(top):
+            if type(symbol) is ast.InstanceSymbol:
+                used.add(symbol.definition.name)
+            # In a branch that is never taken, slang gives up on a reversed range and says nothing.
+            for text in _unread(symbol):
+                for select in nodes_of(text, syntax.SyntaxKind.SimpleRangeSelect):
+                    if select.sourceRange.start not in reported:
+                        self.mender.range(select)
+        return [one for one in found if _module_of(one.symbol) in used]
+
+    def _top(self) -> Any:
         top, extern = self.source.top, self.source.extern
         found = list(self._compiled(top).topInstances)
         modules = [one.name for one in self.compilation.getDefinitions()]
@@ -192,6 +250,13 @@ class Parsed:
             hint = suggest(top, modules)
             raise InputError(f"the Verilog has no module {top!r}", hint=hint, where=here())
         if found and extern.parameters:
+            given = dict(extern.parameters)
+            for one in found[0].body.parameters:
+                if one.isLocalParam and one.name in given and self.mender.parameters(name=one.name):
+                    said = f"{one.name} is not in its module's #(...); it is set all the same"
+                    self._said[f"{self.line(one.location)}: {said}"] = None
+            if self.mender.apply():
+                found = list(self._compiled(top).topInstances)
             known = {one.name: one for one in found[0].body.parameters if not one.isLocalParam}
             values = tuple((name, _exactly(name, v, known)) for name, v in extern.parameters)
             self.source = replace(self.source, extern=replace(extern, parameters=values))
@@ -199,8 +264,7 @@ class Parsed:
                 found = [self._compiled(_OUTER).topInstances[0].body.find(top)]
             elif any(new is not old for (_, new), (_, old) in zip(values, extern.parameters)):
                 found = list(self._compiled(top).topInstances)
-        self._refuse(self.compilation.getAllDiagnostics())
-        return found[0]
+        return found[0] if found else None
 
     def image(self, name: str, where: Location | None) -> tuple[Path, str]:
         """It is looked for in the working folder, then beside the Verilog, then in the others."""
@@ -217,15 +281,12 @@ class Parsed:
         """What it has included or loaded, by the name that it gives each."""
         return self.included() | {name: file for (name, _), (file, _) in self.images.items()}
 
-    def said(self) -> Iterator[str]:
-        """What the Verilog's own `$warning`s say while it is elaborated."""
-        engine = pyslang.DiagnosticEngine(self.manager)
-        for one in self.compilation.getAllDiagnostics():
-            if one.code in _SAID:
-                yield f"{self.line(one.location)}: {engine.formatMessage(one)}"
+    def said(self) -> list[str]:
+        """Warnings of what is illegal, and the Verilog's own `$warning`s as it is elaborated."""
+        return list(self._said)
 
-    def _refuse(self, diagnostics: Iterable[Any]) -> None:
-        for diagnostic in self._errors(diagnostics):
+    def _refuse(self, errors: Iterable[Any]) -> None:
+        for diagnostic in errors:
             raise self._error(diagnostic, self.line(diagnostic.location))
 
     def _error(self, diagnostic: Any, where: Location | None) -> HwgenError:
@@ -237,11 +298,44 @@ class Parsed:
             message = f"cannot find the file {os.fspath(diagnostic.args[0])!r}"
             return DesignError(message, hint=_FOLDER_HINT, where=where)
         message = pyslang.DiagnosticEngine(self.manager).formatMessage(diagnostic)
-        if self._errors(self.tree.diagnostics):
+        if self._syntax_errors:
             message = f"syntax error: {message}"
         if where is None:
             message = f"in the parameters or the macros given: {message}"
         return DesignError(message, where=where)
+
+
+def _symbols(top: Any) -> Iterator[Any]:
+    """All that an instance holds, at any depth."""
+    for symbol in (pending := [top]):
+        yield symbol
+        if type(symbol) is ast.InstanceSymbol:
+            pending += symbol.body
+        elif type(symbol) in _SCOPES and not symbol.isUninstantiated:
+            pending += symbol
+
+
+def _unread(symbol: Any) -> list[Any]:
+    """The syntax of those parts of a symbol that slang could not read."""
+    kind, parts = type(symbol), []
+    if kind in (ast.ProceduralBlockSymbol, ast.SubroutineSymbol):
+        return [symbol.syntax] if symbol.syntax and symbol.body.bad else []
+    if kind is ast.ContinuousAssignSymbol:
+        parts = [symbol.assignment]
+    elif kind is ast.InstanceSymbol:
+        parts = [connection.expression for connection in symbol.portConnections]
+    elif kind in (ast.NetSymbol, ast.VariableSymbol, ast.ParameterSymbol):
+        parts = [symbol.initializer]
+    return [part.syntax or symbol.syntax for part in parts if part is not None and part.bad]
+
+
+def _module_of(symbol: Any) -> str | None:
+    """The name of the module that it is in. None in an interface or a package."""
+    if symbol is None:
+        return None
+    is_body = isinstance(symbol, ast.InstanceBodySymbol)
+    module = symbol.definition if is_body else symbol.declaringDefinition
+    return module.name if module and module.definitionKind.name == "Module" else None
 
 
 def _exactly(name: str, value: Parameter, known: Mapping[str, Any]) -> Parameter:

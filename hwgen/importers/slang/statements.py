@@ -219,7 +219,11 @@ class Statements(Calls):
         arms = [partial(self._arm, "this case", one) if one else lambda: None for one in statements]
         target = self.process.enter()
         self.process.branch(list(zip(conditions, arms)), table)
-        if not (s.defaultCase or self.process.clocking or unmatched == b.no) and self._is_full(s):
+        if (
+            items
+            and not (s.defaultCase or self.process.clocking or unmatched == b.no)
+            and self._is_full(s)
+        ):
             self.process.undefine(target, unmatched)
 
     def _is_full(self, s: Any) -> bool:
