@@ -124,6 +124,9 @@ def check(
         mutants=mutants if mutate else None,
         survivors=tuple(survivors),
         judged=tuple(dict.fromkeys(claim for one in alone for claim in _judged(one))),
+        skipped=tuple(
+            dict.fromkeys(s for one, own in work for s in one.skipped(dict(own).values()))
+        ),
         at_rest=tuple(dict.fromkeys(name for one in checkers for name in one.only_at_rest())),
     )
 
@@ -142,7 +145,9 @@ def _judged(checker: Checker) -> tuple[str, ...]:
     reference = checker.reference.netlist
     late = checker.late.get(reference)
     claims = {
-        "keeps its assertions": asserts(reference),
+        "keeps its other assertions" if checker.skipped(()) else "keeps its assertions": asserts(
+            reference
+        ),
         "keeps to the protocols of its buses": buses(reference),
         "gives the same transfers when bits cross late": late
         and late.pair.reference
@@ -188,4 +193,6 @@ def _nothing_to_compare(checker: Checker) -> DesignError:
     if not any(port.checked for port in checker.reference.netlist.outputs):
         why, hint = "has no output that is checked", "check an output, or add an ensure"
     where = declaration(checker.design).where
+    if skipped := checker.skipped(()):
+        why, (where, hint) = "has no assertion that can be checked", skipped[0]
     return DesignError(f"nothing to compare: {checker.design!r} {why}", hint=hint, where=where)

@@ -21,7 +21,7 @@ from hwgen.compiler import compile_reference, flat_model
 from hwgen.compiler.accelerating import Accelerator
 from hwgen.compiler.externs import latency_of_verilog, with_imported_models
 from hwgen.errors import HwgenError, InputError, Mismatch, here
-from hwgen.ir import Kind, Netlist, Node, ops
+from hwgen.ir import Kind, Netlist, Node, Skipped, ops
 from hwgen.lang import Design
 from hwgen.lang.elaborate import interface
 from hwgen.lang.modules import REFERENCE, choices, routing, use_within, with_routing
@@ -287,6 +287,12 @@ class Checker:
         modules = (module for netlist in netlists for module in netlist.modules())
         names = {module.name for module in modules if module.extern and module.extern.own_model}
         return tuple(sorted(names - self.verified))
+
+    def skipped(self, netlists: Iterable[Netlist]) -> tuple[Skipped, ...]:
+        """The assertions of Verilog, in them or in the reference, that no model holds."""
+        forms = (form for one in (self.reference.netlist, *netlists) for form in self.forms(one))
+        externs = (module.extern for form in forms for module in form.modules() if module.extern)
+        return tuple(dict.fromkeys(one for extern in externs for one in extern.skipped))
 
     def hazards(self) -> tuple[str, ...]:
         return crossing_hazards(self.searched)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from hwgen.checking.bench.points import Cover
 from hwgen.checking.mutation import Mutant
 from hwgen.errors import Location
+from hwgen.ir import Skipped
 from hwgen.lang.modules import REFERENCE
 
 _MOST_LISTED = 12
@@ -49,6 +50,8 @@ class Checked:
         judged: What was asked of the reference itself, such as "keeps its assertions".
         hazards: The crossings that may fail on a chip in ways that no model shows, with lines.
         at_rest: The plain outputs that were compared only while no transfer was in flight.
+        skipped: The assertions in imported Verilog that were not checked, or only in part. Each
+            has `where` and `why`.
     """
 
     vectors: int
@@ -68,11 +71,18 @@ class Checked:
     judged: tuple[str, ...] = ()
     hazards: tuple[str, ...] = ()
     at_rest: tuple[str, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
 
     @property
     def verdict(self) -> str:
-        """`tested`, `proved`, or such as `proved for 32 cycles`: the least that holds for all."""
-        return _verdict(least(self.proofs.values())) if self.proofs else "tested"
+        """`tested`, `proved`, or such as `proved for 32 cycles`: the least that holds for all.
+
+        If any assertions were `skipped`, it goes on to name them.
+        """
+        verdict = _verdict(least(self.proofs.values())) if self.proofs else "tested"
+        places = list(dict.fromkeys(str(one.where) for one in self.skipped))
+        named = ", ".join(places[:3]) + f" and {len(places) - 3} more" * (len(places) > 3)
+        return f"{verdict}, but with no check of what is asserted at {named}" if places else verdict
 
     def __str__(self) -> str:
         extent = f"{'all ' * self.exhaustive}{self.vectors:,} vectors, on {self.engine}"
@@ -94,6 +104,8 @@ class Checked:
             settled = self.mutants - len(self.survivors)
             lines.append(f"mutants: {settled:,} of {self.mutants:,} caught or proved harmless")
             lines += _listed(self.survivors)
+        if self.skipped:
+            lines += ["INCOMPLETE: these assertions were not checked", *_listed(self.skipped)]
         return "\n".join(lines)
 
 

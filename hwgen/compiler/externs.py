@@ -149,16 +149,16 @@ def _imported(block: Netlist, staged: bool = False) -> Netlist:
             where=block.where,
         )
     try:
-        model = importers.model_of(block, block.extern.latency)
+        model, skipped = importers.model_of(block, block.extern.latency)
         loses = clears_rows(block) and not (block.extern.drains and is_only_a_pipeline(model))
         if as_written := loses and not staged:
-            model = importers.model_of(block, 0)
+            model, _ = importers.model_of(block, 0)
     except HwgenError as error:
         note = f"{block.name} has no @reference, so it can run only from its Verilog"
         error.hint = "; ".join(filter(None, [error.hint, note]))
         raise
     model = model if as_written else passes.balance(model, block.latency)
-    extern = replace(block.extern, modelled=True, own_model=False)
+    extern = replace(block.extern, modelled=True, own_model=False, skipped=skipped)
     domains = block.domains or model.domains
     model = replace(model, domains=domains, extern=extern, latency=block.latency)
     return losing_rows(model) if loses and staged else model
@@ -167,7 +167,7 @@ def _imported(block: Netlist, staged: bool = False) -> Netlist:
 def latency_of_verilog(block: Netlist) -> int | None:
     """The latency at which its model would answer an input as soon as its Verilog does."""
     try:
-        written = fewest_cycles(passes.optimise(passes.zeroed(importers.model_of(block, 0))))
+        written = fewest_cycles(passes.optimise(passes.zeroed(importers.model_of(block, 0)[0])))
     except HwgenError:
         return None
     modelled = fewest_cycles(passes.optimise(flat_model(block)))

@@ -17,7 +17,7 @@ from hwgen.importers.blocks import check_pins, fit, without_latency
 from hwgen.importers.domains import Resets, with_crossings
 from hwgen.importers.file_lists import Listed
 from hwgen.importers.source import Source
-from hwgen.ir import Extern, Netlist
+from hwgen.ir import Extern, Netlist, Skipped
 from hwgen.lang.modules import Files
 from hwgen.syntax.scanning import mentions
 from hwgen.syntax.sources import COMPILED
@@ -119,13 +119,14 @@ def _with_libraries(source: Source, libraries: list[Path]) -> Source:
     return source
 
 
-def model_of(block: Netlist, latency: int) -> Netlist:
+def model_of(block: Netlist, latency: int) -> tuple[Netlist, tuple[Skipped, ...]]:
     """What an extern's Verilog computes, with its latency taken out, as in a reference."""
     from hwgen.importers.slang.translation import Clocked, read
 
     assert block.extern
     declared = block.extern.domains if block.extern.has_clock else ()
-    inner = read(Source(block.name, block.extern), Clocked(declared, by_state=True)).warn()
+    reading = read(Source(block.name, block.extern), Clocked(declared, by_state=True))
+    inner = reading.warn()
     if inner.domains and not declared:
         raise InputError(
             f"the Verilog of {block.name} has state, but the extern has no clock",
@@ -134,9 +135,9 @@ def model_of(block: Netlist, latency: int) -> Netlist:
         )
     model = fit(inner, replace(block, extern=None, latency=0), block.extern)
     if len(declared) > 1:
-        return with_crossings(model)
+        return with_crossings(model), reading.skipped
     model = without_latency(model, latency) if latency else model
-    return replace(model, domains=()).with_clock(model.needs_clock())
+    return replace(model, domains=()).with_clock(model.needs_clock()), reading.skipped
 
 
 def top_of(file: Path, simulation: bool) -> str:

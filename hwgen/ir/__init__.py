@@ -16,7 +16,7 @@ from hwgen.ir.netlist import (
     Protocol,
 )
 from hwgen.ir.ops import Op
-from hwgen.ir.properties import Format, Kind, Property, PropertyOperands
+from hwgen.ir.properties import Format, Kind, Property, PropertyOperands, Skipped
 from hwgen.ir.state import (
     Contents,
     Crossing,
@@ -54,6 +54,7 @@ __all__ = [
     "Protocol",
     "Register",
     "RegisterOperands",
+    "Skipped",
     "Unknown",
     "WritePort",
     "hull",

@@ -15,6 +15,7 @@ from hwgen.errors import Location
 from hwgen.ir import ops
 from hwgen.ir.interval import Interval, span
 from hwgen.ir.ops import Op
+from hwgen.ir.properties import Skipped
 from hwgen.ir.state import Domain
 
 T = TypeVar("T")
@@ -191,6 +192,8 @@ class Extern:
     """That of its Verilog. In a reference, the netlist's own is 0."""
     drains: bool = False
     """Whether it is only a pipeline with a reset pin, so that a reset can wait for its rows."""
+    skipped: tuple[Skipped, ...] = field(default=(), compare=False, repr=False)
+    """The assertions of its Verilog that its model lacks."""
     reread: Callable[[str], Netlist] | None = field(default=None, compare=False)
     """For an import, gives its netlist with more in it: "points" of coverage, or its "signals"."""
 

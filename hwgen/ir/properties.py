@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
+from hwgen.errors import Location
+
 T = TypeVar("T")
 
 
@@ -25,6 +27,16 @@ class Kind(enum.Enum):
 
     def __repr__(self) -> str:
         return str(self)
+
+
+class Skipped(NamedTuple):
+    """An assertion of some Verilog that is no PROPERTY, or is one only in part."""
+
+    where: Location | None
+    why: str
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.why}"
 
 
 class Format(NamedTuple):

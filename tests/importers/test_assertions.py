@@ -1,11 +1,28 @@
 """Assertions, messages and coverage in imported Verilog."""
 
 import re
+import warnings
 
 import numpy as np
 import pytest
 
-from hwgen import DesignError, LaunchError, Mismatch, Model, check, from_verilog
+from hwgen import (
+    DesignError,
+    Input,
+    LaunchError,
+    Mismatch,
+    Model,
+    Output,
+    UInt,
+    check,
+    externmodule,
+    from_verilog,
+    implementation,
+    instance,
+    module,
+    reference,
+)
+from hwgen.lang.modules import declaration
 
 ROWS, LANES = 14, 60
 
@@ -127,7 +144,7 @@ def test_a_failure_has_its_line_and_its_message(write, body, message):
 )
 def test_hidden_assertions_are_mentioned_and_can_be_had(write, hidden):
     body = hidden.format("always @* assert (a != 7);")
-    with pytest.warns(UserWarning, match=r"m.sv:3: .* hides this assertion; .* simulation=True"):
+    with pytest.warns(UserWarning, match=r"m.sv:3: .* hides this assertion; .*simulation=True"):
         assert Model(imported(write, body), engine="python")(a=[7]).y.tolist() == [7]
     with pytest.raises(LaunchError, match=r"m\.sv:3"):
         Model(imported(write, body, simulation=True), engine="python")(a=[7])
@@ -175,3 +192,91 @@ def test_check_starts_from_any_state_unless_the_reset_is_tied(write):
     )
     with pytest.raises(Mismatch, match="n is 1"):
         check(design, vectors=500, engine="python")
+
+
+HIDDEN = "`ifndef SYNTHESIS {} `endif"
+SKIPPED = [
+    *(
+        f"assert property (@(posedge clk) a[0] |-> {rest});"
+        for rest in ("s_eventually a[1]", "##[1:$] a[1]", "strong(a[1][->1])", "a[1][->2]")
+    ),
+    "final assert (a == 1);",
+    "wire [7:0] w = a; initial assert (w == 1);",
+    HIDDEN.format("always @* assert (a != 7);"),
+    HIDDEN.format('always @* if (a == 7) $error("seven");'),
+    HIDDEN.format("watch u(a);"),
+]
+WATCH = "\nmodule deep(input [7:0] a); always @* assert (a != 7); endmodule\n"
+WATCH += "module watch(input [7:0] a); deep u(a); endmodule"
+TRUE = (
+    "\nreg [3:0] p = 0; always @(posedge clk) p <= p == 9 ? 0 : p + 1; always @* assert (p < 10);"
+)
+
+
+def with_checker(write, body):
+    text = f"module m(input clk, input [7:0] a, output [7:0] y);\n{body}\nassign y = a; endmodule"
+    with warnings.catch_warnings(action="ignore"):
+        return from_verilog(write("m.sv", text + WATCH), top="m", clock="clk")
+
+
+@pytest.mark.parametrize("body", SKIPPED)
+def test_a_module_whose_assertions_are_all_left_out_cannot_pass(write, body):
+    with pytest.raises(DesignError, match=r"m\.sv:2: .* no assertion that can be checked"):
+        check(with_checker(write, body), vectors=10, engine="python")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "body", [SKIPPED[0], SKIPPED[-1], "assert property (@(posedge clk) a[0] s_until !a[0]);"]
+)
+def test_the_verdict_names_what_was_left_out(write, body):
+    result = check(with_checker(write, body + TRUE), vectors=50, engine="python", prove=True)
+    assert re.fullmatch(r"proved, but with no check of .* at \S*m\.sv:2", result.verdict)
+    assert re.search(r"other assertions: proved(?s:.*)not checked\n  \S*m\.sv:2: ", str(result))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "strong(##2 a[1])",
+        "s_eventually [1:3] a[1]",
+        "eventually [0:0] a[1]",
+        "s_nexttime a[1]",
+        "a[1] until a[2]",
+    ],
+)
+def test_what_has_a_limit_or_may_wait_for_ever_is_checked_whole(write, text):
+    design = with_checker(write, f"assert property (@(posedge clk) a[0] |-> {text});")
+    assert declaration(design).netlist.extern.skipped == ()
+    with pytest.raises(LaunchError, match=r"m\.sv:2"):
+        Model(design, engine="python")(a=[1, 0, 0, 0, 0])
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*no run is endless")
+@pytest.mark.parametrize("is_extern", [False, True])
+def test_so_does_that_of_a_design_that_holds_the_verilog(write, is_extern):
+    inner = with_checker(write, SKIPPED[0])
+    if is_extern:
+
+        @externmodule(verilog=declaration(inner).netlist.extern.files, name="m", clock="clk")
+        class Inner:
+            a = Input(UInt(8))
+            y = Output(UInt(8))
+
+        inner = Inner()
+
+    @module
+    class Outer:
+        a = Input(UInt(8))
+        y = Output(UInt(8))
+
+        @reference
+        def wires(self):
+            self.y.drive(self.a)
+
+        @implementation
+        def rtl(self):
+            self.y.drive(instance(inner, a=self.a).y)
+
+    assert check(Outer(), vectors=20, engine="python").verdict.endswith("m.sv:2")

@@ -17,7 +17,6 @@ from hwgen.importers.slang.statements import Statements
 from hwgen.ir import Kind, Property
 
 _KINDS = {"Assert": Kind.ASSERT, "Assume": Kind.ASSUME, "Restrict": Kind.ASSUME}
-_ENDLESS = ("Eventually", "SEventually", "SUntil", "SUntilWith", "SNextTime", "SAlways")
 
 
 class Assertions(Statements):
@@ -29,7 +28,8 @@ class Assertions(Statements):
         self.default_disable: tuple[Any, Any] | None = None
         """Its syntax, and the scope that holds it."""
         self._disabled = self.logic.no
-        self._monitors = Monitors(self.logic, self._delay)
+        self._monitors = Monitors(self.logic, self._delay, self._endless)
+        self._is_assumed = False
 
     def _immediate(self, s: Any) -> None:
         b, holds = self.logic, self.truth(s.cond)
@@ -65,6 +65,7 @@ class Assertions(Statements):
             raise self.refusal("a concurrent assertion that starts only once")
         process.sampled, conditions, start = True, process.conditions, process.path
         process.conditions = []  # an attempt goes on, whatever path later cycles take
+        self._is_assumed = _KINDS.get(s.assertionKind.name) is Kind.ASSUME
         try:
             body = self._unwrapped(s.propertySpec)
             enabled = b.inverse(self._disabled)
@@ -155,9 +156,8 @@ class Assertions(Statements):
         )
 
     def _endless(self) -> None:
-        self.circuit.warn(
-            "no run is endless, so the model leaves out what must hold only in the end"
-        )
+        why = "no run is endless, so the model leaves out what must happen only in the end"
+        (self.circuit.warn if self._is_assumed else self.circuit.skip)(why)
 
     def _covered(self, e: Any, start: int) -> int:
         """An implication is covered when both of its sides match."""
@@ -179,10 +179,6 @@ class Assertions(Statements):
         while (inner := self._inner(e)) is not None:
             e = inner
         op = e.op.name if isinstance(e, ast.UnaryAssertionExpr | ast.BinaryAssertionExpr) else ""
-        if op in _ENDLESS or (
-            isinstance(e, ast.StrongWeakAssertionExpr) and e.strength.name == "Strong"
-        ):
-            self._endless()
         if op.endswith("Implication"):
             return self._fails(e.right, self._triggered(e, start))
         if op == "And":
@@ -192,19 +188,19 @@ class Assertions(Statements):
         if op.endswith(("Always", "NextTime", "Eventually")):
             usual = (1, 1) if op.endswith("NextTime") else (0, None)
             least, most = (e.range.min, e.range.max) if e.range else usual
+            if op.endswith("Eventually") and most is None:
+                self._endless()
+                return b.no
             if op.endswith("Eventually"):
-                later = (
-                    m.delayed(single(b.yes), least, most, self._sequence_of(e.expr))
-                    if most
-                    else None
-                )
-                return m.failed(later, start) if later else b.no
+                later = m.delayed(single(b.yes), least, most, self._sequence_of(e.expr))
+                return m.failed(later, start, op == "SEventually")
             window = m.repeated(single(b.yes), least + 1, None if most is None else most + 1)
             return self._fails(e.expr, m.matched(window, start))
         if "Until" in op:
             kept, end = self._boolean(e.left), self._boolean(e.right)
             end = b.both(kept, end) if op.endswith("With") else end
-            return m.failed(m.then(m.repeated(single(kept), 0, None), single(end)), start)
+            waiting = m.then(m.repeated(single(kept), 0, None), single(end))
+            return m.failed(waiting, start, op.startswith("S"))
         if op == "Implies":
             return self._fails(e.right, b.both(start, self._boolean(e.left)))
         if op == "Iff":
@@ -215,8 +211,8 @@ class Assertions(Statements):
             sides = (e.ifExpr, condition), (e.elseExpr, b.inverse(condition))
             return b.any(self._fails(side, b.both(start, taken)) for side, taken in sides if side)
         if isinstance(e, ast.StrongWeakAssertionExpr):
-            e = e.expr
-        elif isinstance(e, ast.FirstMatchAssertionExpr) and not e.matchItems:
+            return m.failed(self._sequence_of(e.expr), start, e.strength.name == "Strong")
+        if isinstance(e, ast.FirstMatchAssertionExpr) and not e.matchItems:
             e = e.seq
         return m.failed(self._sequence_of(e), start)
 

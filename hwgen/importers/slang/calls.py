@@ -208,7 +208,8 @@ class Calls(Expressions):
         elif check.fires == b.yes and what.kind is Kind.DISPLAY and not check.values:
             self.circuit.warn(what.message)
         elif check.fires != b.no:
-            self.circuit.warn(f"the model leaves out this {what.kind.value}, which runs at time 0")
+            say = self.circuit.skip if what.kind is Kind.ASSERT else self.circuit.warn
+            say(f"the model leaves out this {what.kind.value}, which runs at time 0")
 
     def _load(self, e: Any, args: Sequence[Any]) -> Bits:
         b, place = self.logic, self.place(args[1].left, True)

@@ -11,7 +11,7 @@ from hwgen.importers.slang.bits import Bits, Z
 from hwgen.importers.slang.logic import Logic
 from hwgen.importers.slang.process import Clocking, Process, Write
 from hwgen.importers.slang.variables import Cell, Layout, Segment, Variable
-from hwgen.ir import Property, ops
+from hwgen.ir import Property, Skipped, ops
 
 Trace = Callable[[Bits], Bits]
 """Gives a value with what drives it in place of each wire."""
@@ -76,10 +76,16 @@ class Circuit:
         self.checks: list[Check] = []
         self.clockings: list[Clocking] = []
         self.warnings: dict[str, None] = {}
+        self.skipped: dict[Skipped, None] = {}
         self._shared: dict[tuple[Bits, bool], Clocking] = {}
 
     def warn(self, message: str, where: Location | None = None) -> None:
         self.warnings[f"{where or self.logic.where}: {message}"] = None
+
+    def skip(self, why: str) -> None:
+        """Leaves out the current assertion, or a part of it."""
+        self.warn(why)
+        self.skipped[Skipped(self.logic.where, why)] = None
 
     def deferred(self, test: Callable[[Trace], int]) -> int:
         """A condition that can be worked out only when every driver is known."""

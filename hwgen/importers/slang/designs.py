@@ -45,14 +45,16 @@ class Import:
         """`resets` are the active-high and the active-low ones. With None it finds them."""
         parsed, top = self._elaborated
         reading = translate(parsed, top, Clocked(first=clock))
-        reading._replace(warnings=[*reading.warnings, *parsed.hidden(reading.modules)]).warn()
+        reading = reading.with_hidden(parsed, "import with simulation=True or --simulation")
+        reading.warn()
         files = [*parsed.source.extern.files, *parsed.included().values()]
         self._digest = cache.digest([str(self._source.simulation), *map(Path.read_bytes, files)])
         self._clocks = Clocked(reading.netlist.domains, by_state=True)
         self._names = axi_names([pin.name for pin in reading.pins]) if self._streams else {}
         inner = self._renamed(reading.netlist)
         domains = with_resets(inner, inner.domains, *(resets or _found(inner)))
-        name, extern = self._shipped(reading, replace(parsed.source.extern, domains=domains))
+        extern = replace(parsed.source.extern, domains=domains, skipped=reading.skipped)
+        name, extern = self._shipped(reading, extern)
         whole = self._ports(reading, inner, {pin for domain in domains for pin in domain.pins})
         parts = [part for port in whole for part in port.parts()]
         self._block = replace(

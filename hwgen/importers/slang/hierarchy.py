@@ -18,7 +18,7 @@ from hwgen.importers.slang.expressions import described
 from hwgen.importers.slang.logic import NO_TRI_STATE
 from hwgen.importers.slang.places import Place
 from hwgen.importers.slang.process import Levels, Process
-from hwgen.importers.slang.sources import Parsed
+from hwgen.importers.slang.sources import Parsed, assertions_in
 from hwgen.importers.slang.variables import Variable
 
 _GATES = {"and": "BinaryAnd", "or": "BinaryOr", "xor": "BinaryXor"}
@@ -60,6 +60,8 @@ class Hierarchy(Assertions):
                 self.circuit.waited = False
             elif block.procedureKind.name != "Final":
                 self._always(block.body)
+            elif any(assertions_in(block.syntax)):
+                self.circuit.skip("the model leaves out the assertions of this final block")
             self.logic.check_size()
 
     @contextmanager

@@ -12,6 +12,7 @@ from itertools import product
 from typing import NamedTuple
 
 from hwgen.errors import DesignError
+from hwgen.importers.slang.decisions import always
 from hwgen.importers.slang.logic import Logic
 
 Positions = frozenset[int]
@@ -131,10 +132,14 @@ def _trimmed(a: Pattern) -> Pattern:
 class Monitors(Patterns):
     """Attempts begin in each cycle in which `start` holds, and those in one state are merged."""
 
-    def __init__(self, logic: Logic, delay: Callable[[int], int]) -> None:
+    def __init__(
+        self, logic: Logic, delay: Callable[[int], int], endless: Callable[[], None]
+    ) -> None:
         super().__init__(logic)
         self.delay = delay
         """Gives a condition as it was a cycle ago."""
+        self.endless = endless
+        """Is told that an attempt can wait for ever, so that no run shows whether it holds."""
 
     def matched(self, a: Pattern, start: int) -> int:
         """Whether any attempt matches in this cycle."""
@@ -145,21 +150,35 @@ class Monitors(Patterns):
             b.connect(entry, b.either(start if position in a.first else b.no, self.delay(before)))
         return b.any(passed[position] for position in a.last)
 
-    def failed(self, a: Pattern, start: int) -> int:
-        """Whether an attempt that has not matched loses its last chance in this cycle."""
+    def failed(self, a: Pattern, start: int, strong: bool = False) -> int:
+        """Whether an attempt that has not matched loses its last chance in this cycle.
+
+        If it is not `strong`, it may wait for ever, so long as it can still fail.
+        """
         b, states, failures = self.logic, [a.first], list[int]()
         entries = {a.first: b.placeholder(1)}
         arrivals: defaultdict[Positions, list[int]] = defaultdict(list)
+        edges: defaultdict[Positions, set[Positions]] = defaultdict(set)
         for state in states:
             ends = b.any(a.conditions[position] for position in state & a.last)
             waiting = b.both(entries[state], b.inverse(ends))
             for condition, after in self._steps(a, state - a.last):
+                if not after and always(b, b.either(ends, b.inverse(condition))):
+                    continue
+                edges[state].add(after)
                 (arrivals[after] if after else failures).append(b.both(waiting, condition))
                 if after and after not in entries:
                     entries[after] = b.placeholder(1)
                     states.append(after)
             if len(states) > _MOST_STATES:
                 raise self.too_large()
+        waits = set(states)
+        while not strong and (failing := {s for s in waits if not edges[s] <= waits}):
+            waits -= failing
+        while ending := {state for state in waits if not edges[state] & waits}:
+            waits -= ending
+        if waits:
+            self.endless()
         for state, entry in entries.items():
             carried = self.delay(b.any(arrivals[state]))
             b.connect(entry, b.either(start if state == a.first else b.no, carried))

@@ -46,12 +46,11 @@ _STRICT |= {Diags.RangeSelectReversed}
 _MOST_MENDINGS = 8
 _SCOPES = ast.GenerateBlockSymbol, ast.GenerateBlockArraySymbol, ast.InstanceArraySymbol
 _PRAGMAS = ("synthesis", "synopsys", "pragma")
-_SIMULATED = {
+_CLAIMS = {
     syntax.SyntaxKind.ImmediateAssertStatement: "assertion",
-    syntax.SyntaxKind.ImmediateAssumeStatement: "assertion",
     syntax.SyntaxKind.AssertPropertyStatement: "assertion",
-    syntax.SyntaxKind.AssumePropertyStatement: "assertion",
-    syntax.SyntaxKind.HierarchyInstantiation: "instance",
+    syntax.SyntaxKind.ImmediateAssumeStatement: "assumption",
+    syntax.SyntaxKind.AssumePropertyStatement: "assumption",
 }
 _OUTER = "hwgen$top"
 _MISSING = {
@@ -158,28 +157,47 @@ class Parsed:
         found = self.tree.getIncludeDirectives()
         return {one.path: self.manager.getFullPath(one.buffer.id) for one in found if one.buffer}
 
-    def simulated(self, modules: Container[str]) -> Iterator[tuple[str, Location | None]]:
-        """The assertions and the instances that some modules hold."""
-        for node in nodes_of(self.tree.root, *_SIMULATED):
-            module = around(node, syntax.ModuleDeclarationSyntax)
-            if module is not None and module.header.name.valueText in modules:
-                yield _SIMULATED[node.kind], self.line(node.sourceRange.start)
+    def _simulated(self, modules: Container[str]) -> Iterator[tuple[str, Location | None]]:
+        """The assertions and the instances that some modules hold.
 
-    def hidden(self, modules: Container[str]) -> Iterator[str]:
-        """Warnings of what a simulator would read in some modules, and a synthesiser would not."""
+        An instance of a module that has assertions, at any depth, counts as one too.
+        """
+        kinds = syntax.SyntaxKind
+        found = nodes_of(self.tree.root, kinds.ModuleDeclaration, kinds.InterfaceDeclaration)
+        declared = {one.header.name.valueText: one for one in found}
+        instances = nodes_of(self.tree.root, kinds.HierarchyInstantiation)
+        owners = [around(one, syntax.ModuleDeclarationSyntax) for one in instances]
+        uses = [
+            (one, owner and owner.header.name.valueText) for one, owner in zip(instances, owners)
+        ]
+        asserting = {name for name, one in declared.items() if any(assertions_in(one))}
+        while more := {owner for one, owner in uses if one.type.valueText in asserting} - asserting:
+            asserting |= more
+        for name in (name for name in declared if name in modules):
+            for node in assertions_in(declared[name]):
+                yield "assertion", self.line(node.sourceRange.start)
+            for node in nodes_of(declared[name], *_CLAIMS):
+                yield _CLAIMS[node.kind], self.line(node.sourceRange.start)
+        for node, owner in uses:
+            is_bound = node.parent.kind == kinds.BindDirective
+            if owner in modules or (
+                is_bound and node.parent.target.getLastToken().valueText in modules
+            ):
+                yield "instance", (where := self.line(node.sourceRange.start))
+                if node.type.valueText in asserting:
+                    yield "assertion", where
+
+    def hidden(self, modules: Container[str]) -> dict[str, list[Location | None]]:
+        """What a simulator would read in some modules, and a synthesiser would not, by its kind."""
         files = [*self.source.extern.files, *self.included().values()]
         texts = (file.read_bytes() for file in files)
-        if self.simulation or not any(b"SYNTHESIS" in t or b"translate_off" in t for t in texts):
-            return
-        seen = set(self.simulated(modules))
-        others = [one for one in Parsed(self.source, True).simulated(modules) if one not in seen]
-        for kind in dict.fromkeys(kind for kind, _ in others):
-            places = [where for other, where in others if other == kind]
-            more = f", and {len(places) - 1} more" * (len(places) > 1)
-            yield (
-                f"{places[0]}: SYNTHESIS or translate_off hides this {kind}{more}; "
-                "to have them, import with simulation=True or --simulation"
-            )
+        found: dict[str, list[Location | None]] = {}
+        if not self.simulation and any(b"SYNTHESIS" in t or b"translate_off" in t for t in texts):
+            seen = set(self._simulated(modules))
+            for kind, where in dict.fromkeys(Parsed(self.source, True)._simulated(modules)):
+                if (kind, where) not in seen:
+                    found.setdefault(kind, []).append(where)
+        return found
 
     def _compiled(self, top: str | None) -> Any:
         options = ast.CompilationOptions()
@@ -303,6 +321,15 @@ class Parsed:
         if where is None:
             message = f"in the parameters or the macros given: {message}"
         return DesignError(message, where=where)
+
+
+def assertions_in(root: Any) -> Iterator[Any]:
+    """The syntax of each `assert`, and of each `$error` or `$fatal` that stands alone."""
+    for node in nodes_of(root, *_CLAIMS, syntax.SyntaxKind.SystemName):
+        is_task = node.getFirstToken().valueText in ("$error", "$fatal")
+        is_alone = is_task and around(node, syntax.ActionBlockSyntax) is None
+        if is_alone or _CLAIMS.get(node.kind) == "assertion":
+            yield node
 
 
 def _symbols(top: Any) -> Iterator[Any]:

@@ -28,7 +28,7 @@ from hwgen.importers.slang.sources import Parsed
 from hwgen.importers.slang.state import State
 from hwgen.importers.slang.variables import Form, Layout
 from hwgen.importers.source import Source
-from hwgen.ir import Domain, Field, Format, Kind, Netlist, Node, Port, Property, ops
+from hwgen.ir import Domain, Field, Format, Kind, Netlist, Node, Port, Property, Skipped, ops
 from hwgen.ir.collector import paused_collector
 from hwgen.passes.pruning import is_observer
 
@@ -43,6 +43,19 @@ class Reading(NamedTuple):
     warnings: Sequence[str]
     modules: Collection[str]
     """The names of those that it is made of."""
+    skipped: tuple[Skipped, ...]
+
+    def with_hidden(self, parsed: Parsed, remedy: str | None) -> Reading:
+        """With what only a simulator reads. If there is a remedy, that has warnings too."""
+        hidden, why = parsed.hidden(self.modules), "SYNTHESIS or translate_off hides"
+        said = [
+            f"{first}: {why} this {kind}{f', and {len(more)} more' * bool(more)}; {remedy}"
+            for kind, (first, *more) in hidden.items()
+            if remedy
+        ]
+        reason = "; ".join(filter(None, [f"{why} it", remedy]))
+        skipped = (Skipped(where, reason) for where in hidden.get("assertion", ()))
+        return self._replace(warnings=[*self.warnings, *said], skipped=(*self.skipped, *skipped))
 
     def warn(self) -> Netlist:
         for message in self.warnings:
@@ -87,7 +100,7 @@ def with_names(netlist: Netlist) -> Netlist:
 
 def read(source: Source, clocked: Clocked) -> Reading:
     parsed = Parsed(source)
-    return translate(parsed, parsed.elaborate(), clocked)
+    return translate(parsed, parsed.elaborate(), clocked).with_hidden(parsed, None)
 
 
 def translate(parsed: Parsed, top: Any, clocked: Clocked, more: str = "") -> Reading:
@@ -105,7 +118,7 @@ def translate(parsed: Parsed, top: Any, clocked: Clocked, more: str = "") -> Rea
             unused |= idle
         netlist = attempt.without_refusals(netlist)
     said = [*parsed.said(), *attempt.circuit.warnings]
-    return Reading(netlist, attempt.pins, said, attempt.reader.modules)
+    return Reading(netlist, attempt.pins, said, attempt.reader.modules, (*attempt.circuit.skipped,))
 
 
 @contextmanager
