@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
 from hwgen import passes
-from hwgen.errors import DesignError, InputError, here, suggest
-from hwgen.importers.resetting import after_reset
+from hwgen.errors import DesignError, InputError, Location, here, suggest
+from hwgen.importers.resetting import RESET_NAME, after_reset
 from hwgen.importers.unknowns import Unknowns
 from hwgen.ir import (
     Builder,
     Extern,
     Instance,
+    Kind,
     MemoryOperands,
     Netlist,
     Node,
@@ -23,6 +24,7 @@ from hwgen.ir import (
     WritePort,
     ops,
 )
+from hwgen.ir.builder import LOOP_BREAKERS
 from hwgen.ir.expansions import read_after_writes
 
 
@@ -77,6 +79,21 @@ def fit(inner: Netlist, block: Netlist, pins: Extern, *, reset_first: bool = Tru
         results += [b.bits(packed, f.lsb, f.width, f.signed) for f in port.fields]
     fitted = passes.flatten(replace(block, nodes=tuple(b.nodes), results=tuple(results)))
     return passes.optimise(after_reset(fitted) if pins.has_reset and reset_first else fitted)
+
+
+def with_duties(netlist: Netlist, lines: Collection[Location | None]) -> Netlist:
+    """Asserts each assumption at those lines that no input but a reset can change in its cycle."""
+    names = [port.name for port in netlist.inputs for _ in port.fields]
+    nodes, steered = list(netlist.nodes), set[int]()
+    for index, node in enumerate(nodes if lines else ()):
+        if node.op is ops.PROPERTY and node.attr.kind is Kind.ASSUME and node.where in lines:
+            if node.args[0] not in steered:
+                nodes[index] = node._replace(attr=node.attr._replace(kind=Kind.ASSERT))
+        elif node.op is ops.INPUT:
+            steered |= set() if RESET_NAME.search(names[node.attr]) else {index}
+        elif node.op not in LOOP_BREAKERS and not steered.isdisjoint(node.args):
+            steered.add(index)
+    return replace(netlist, nodes=tuple(nodes))
 
 
 def _find(block: Netlist, ports: Sequence[Port], name: str, width: int | None = None) -> int:

@@ -11,7 +11,7 @@ from hwgen.importers.unknowns import Unknowns
 from hwgen.ir import Builder, MemoryOperands, Netlist, Node, RegisterOperands, ops
 from hwgen.passes.simplifying import Simplifier
 
-_RESET = re.compile(r"(?<![a-z])[a-z]?(rst|reset)", re.IGNORECASE)
+RESET_NAME = re.compile(r"(?<![a-z])[a-z]?(rst|reset)", re.IGNORECASE)
 
 
 def found_resets(netlist: Netlist) -> dict[str, bool]:
@@ -33,7 +33,7 @@ def found_resets(netlist: Netlist) -> dict[str, bool]:
     for number, port in enumerate(netlist.inputs):
         if (
             port.width == 1
-            and _RESET.search(port.name)
+            and RESET_NAME.search(port.name)
             and (gain := forced(number, 1) - forced(number, 0))
         ):
             found[port.name] = gain > 0

@@ -17,7 +17,7 @@ from hwgen.importers.blocks import check_pins, fit, without_latency
 from hwgen.importers.domains import Resets, with_crossings
 from hwgen.importers.file_lists import Listed
 from hwgen.importers.source import Source
-from hwgen.ir import Extern, Netlist, Skipped
+from hwgen.ir import Extern, Kind, Netlist, Skipped, ops
 from hwgen.lang.modules import Files
 from hwgen.syntax.scanning import mentions
 from hwgen.syntax.sources import COMPILED
@@ -136,8 +136,13 @@ def model_of(block: Netlist, latency: int) -> tuple[Netlist, tuple[Skipped, ...]
     model = fit(inner, replace(block, extern=None, latency=0), block.extern)
     if len(declared) > 1:
         return with_crossings(model), reading.skipped
-    model = without_latency(model, latency) if latency else model
-    return replace(model, domains=()).with_clock(model.needs_clock()), reading.skipped
+    skipped = reading.skipped
+    if latency:
+        why = "the model of an extern that has a latency holds no assertion"
+        checks = (node for node in model.nodes if node.op is ops.PROPERTY)
+        skipped += tuple(Skipped(n.where, why) for n in checks if n.attr.kind is Kind.ASSERT)
+        model = without_latency(model, latency)
+    return replace(model, domains=()).with_clock(model.needs_clock()), skipped
 
 
 def top_of(file: Path, simulation: bool) -> str:

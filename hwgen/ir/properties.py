@@ -66,6 +66,8 @@ class Property(NamedTuple):
     formats: tuple[Format, ...] = ()
     """One for each value."""
     domain: int = 0
+    in_reset: bool = False
+    """Whether it is judged in the cycles of a reset too, as one from Verilog is."""
 
     def text(self, values: Sequence[int] = ()) -> str:
         if not self.formats:

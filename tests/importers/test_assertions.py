@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -74,6 +75,7 @@ def _oracles(a, b, c):
         "a |=> b until c": after(a, lambda t: _eventually(c, b)(t + 1)),
         "a |-> b throughout c[->1]": after(a, _eventually(lambda t: b(t) and c(t), b)),
         "a |=> (b |=> c)": after(lambda t: a(t) and b(t + 1), lambda t: _chain(t + 2, c)),
+        "a |-> (b and c[*0:1])": after(a, lambda t: _chain(t, b)),
         "not (a ##1 b ##1 c)": after(lambda t: a(t) and b(t + 1) and c(t + 2), lambda t: t + 2),
         "a |-> (b or ##1 c)": after(lambda t: a(t) and not b(t), lambda t: _chain(t + 1, c)),
         "if (a) b else nexttime c": lambda t: _chain(t, b) if a(t) else _chain(t + 1, c),
@@ -204,6 +206,7 @@ SKIPPED = [
     "wire [7:0] w = a; initial assert (w == 1);",
     HIDDEN.format("always @* assert (a != 7);"),
     HIDDEN.format('always @* if (a == 7) $error("seven");'),
+    "endmodule module b; bind m watch u(a); endmodule module rest(input a, output y);",
     HIDDEN.format("watch u(a);"),
 ]
 WATCH = "\nmodule deep(input [7:0] a); always @* assert (a != 7); endmodule\n"
@@ -280,3 +283,30 @@ def test_so_does_that_of_a_design_that_holds_the_verilog(write, is_extern):
             self.y.drive(instance(inner, a=self.a).y)
 
     assert check(Outer(), vectors=20, engine="python").verdict.endswith("m.sv:2")
+
+
+RESETTING = """
+module sub(input clk, input [3:0] v); assume property (@(posedge clk) v != 5); endmodule
+module m(input clk, rst_n, other, input [3:0] a, output logic [3:0] y, z);
+  always_ff @(posedge clk or negedge rst_n) if (!rst_n) y <= 0; else y <= y + a;
+  assert property (@(posedge clk) !rst_n |-> y == 0);
+  {}
+endmodule
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("body", "line"),
+    [
+        ("assert property (@(posedge clk) !rst_n |-> a != 5);", 5),
+        ("always @(posedge clk or negedge rst_n) if (!rst_n) assert (a != 5);", 5),
+        ("always @(posedge other) z <= y; assert property (@(posedge clk) rst_n || a != 5);", 5),
+        ("sub u(clk, y);", 1),
+        ("sub u(clk, a); assert property (@(posedge clk) a != 5);", None),
+    ],
+)
+def test_what_holds_in_a_reset_and_what_a_submodule_assumes_are_judged(write, body, line):
+    design = from_verilog(write("m.sv", RESETTING.format(body)), top="m", reset_n="rst_n")
+    with pytest.raises(Mismatch, match=rf"m\.sv:{line}") if line else nullcontext():
+        assert check(design, vectors=2000, engine="cpu").verdict == "tested"

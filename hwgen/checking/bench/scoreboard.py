@@ -147,7 +147,13 @@ def cycle_for_cycle(
         expected = reference.outputs
         watches += _mixtures(b, pair, row, expected, actual)
     watches += protocol(b, pair, row, hardware)
-    watches = [w._replace(fails=b.all(w.fails, counted(w.finding.latency))) for w in watches]
+
+    def judged(finding: Finding) -> int:
+        if finding.property and finding.property.attr.in_reset and not finding.latency:
+            return b.all(legal, *(a.holds for a in assumptions))
+        return counted(finding.latency)
+
+    watches = [w._replace(fails=b.all(w.fails, judged(w.finding))) for w in watches]
     meets = b.no(b.any(*(assumption.fires for assumption in assumptions)))
     if pair.domains:  # an input is held until its clock's edge, so it must be legal from the start
         meets = b.any(row.reset, b.all(*(assumption.holds for assumption in assumptions)))

@@ -173,8 +173,8 @@ class Assertions(Statements):
             left = m.then(left, single(self.logic.yes))
         return m.matched(left, start)
 
-    def _fails(self, e: Any, start: int) -> int:
-        """Whether an attempt at a property fails in this cycle."""
+    def _fails(self, e: Any, start: int, is_side: bool = False) -> int:
+        """Whether an attempt at a property, or at a side of an `and`, fails in this cycle."""
         b, m = self.logic, self._monitors
         while (inner := self._inner(e)) is not None:
             e = inner
@@ -182,7 +182,7 @@ class Assertions(Statements):
         if op.endswith("Implication"):
             return self._fails(e.right, self._triggered(e, start))
         if op == "And":
-            return b.either(self._fails(e.left, start), self._fails(e.right, start))
+            return b.either(self._fails(e.left, start, True), self._fails(e.right, start, True))
         if op == "Not":
             return m.matched(self._sequence_of(e.expr), start)
         if op.endswith(("Always", "NextTime", "Eventually")):
@@ -214,7 +214,8 @@ class Assertions(Statements):
             return m.failed(self._sequence_of(e.expr), start, e.strength.name == "Strong")
         if isinstance(e, ast.FirstMatchAssertionExpr) and not e.matchItems:
             e = e.seq
-        return m.failed(self._sequence_of(e), start)
+        pattern = self._sequence_of(e)
+        return b.no if is_side and pattern.empty else m.failed(pattern, start)
 
     def _boolean(self, e: Any) -> int:
         found = self._sequence_of(e)

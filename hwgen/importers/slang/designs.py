@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hwgen.importers.blocks import fit
+from hwgen.importers.blocks import fit, with_duties
 from hwgen.importers.domains import Resets, as_declared, port_domains, with_crossings, with_resets
 from hwgen.importers.grouping import axi_names, grouped
 from hwgen.importers.resetting import found_resets
@@ -49,6 +49,7 @@ class Import:
         reading.warn()
         files = [*parsed.source.extern.files, *parsed.included().values()]
         self._digest = cache.digest([str(self._source.simulation), *map(Path.read_bytes, files)])
+        self._duties = reading.inner_assumptions
         self._clocks = Clocked(reading.netlist.domains, by_state=True)
         self._names = axi_names([pin.name for pin in reading.pins]) if self._streams else {}
         inner = self._renamed(reading.netlist)
@@ -93,6 +94,7 @@ class Import:
             block = replace(block, nodes=inner.nodes, results=inner.results)
         else:
             block = fit(inner, replace(block, extern=None), extern)
+        block = with_duties(block, self._duties)
         return replace(with_crossings(block), extern=replace(extern, reread=self))
 
     def _ports(self, reading: Reading, inner: Netlist, controls: set[str]) -> list[ports.Port]:

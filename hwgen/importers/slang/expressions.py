@@ -258,6 +258,15 @@ class Expressions(Places):
         self._given.pop()
 
     def _assignment(self, e: Any) -> Bits:
+        timing, circuit, waited = e.timingControl, self.circuit, self.circuit.waited
+        if timing is not None and not isinstance(timing, ast.DelayControl):
+            raise self.refusal("an assignment that waits for an event")
+        circuit.waited |= timing is not None and self.process.is_initial
+        data = self._assigned(e)
+        circuit.waited = waited if e.isNonBlocking else circuit.waited
+        return data
+
+    def _assigned(self, e: Any) -> Bits:
         left, b = e.left, self.logic
         if type(left) in (
             ast.ConcatenationExpression,

@@ -9,17 +9,19 @@ from typing import Any, NamedTuple
 
 from pyslang import ast, syntax
 
-from hwgen.errors import DesignError
+from hwgen.errors import DesignError, Location
 from hwgen.importers.slang import operators
 from hwgen.importers.slang.assertions import Assertions
 from hwgen.importers.slang.bits import Bits, Z, constant, whole
 from hwgen.importers.slang.circuit import Circuit
 from hwgen.importers.slang.expressions import described
 from hwgen.importers.slang.logic import NO_TRI_STATE
+from hwgen.importers.slang.mending import around
 from hwgen.importers.slang.places import Place
 from hwgen.importers.slang.process import Levels, Process
 from hwgen.importers.slang.sources import Parsed, assertions_in
 from hwgen.importers.slang.variables import Variable
+from hwgen.ir import Kind
 
 _GATES = {"and": "BinaryAnd", "or": "BinaryOr", "xor": "BinaryXor"}
 _INVERTING = {"nand": "and", "nor": "or", "xnor": "xor", "not": "buf"}
@@ -34,6 +36,8 @@ class _Context(NamedTuple):
     path: str = ""
     clock: Any = None
     disable: tuple[Any, Any] | None = None
+    is_inner: bool = False
+    """Whether it is in a submodule, and not in the top or in what is bound to the top."""
 
 
 class Hierarchy(Assertions):
@@ -45,6 +49,7 @@ class Hierarchy(Assertions):
         """The names of those that the design uses."""
         self.declared: list[Any] = []
         """Every net and variable of every instance."""
+        self.inner_assumptions: set[Location | None] = set()
         self._blocks: list[tuple[Any, _Context]] = []
 
     def read_all(self, tops: Sequence[Any]) -> None:
@@ -52,7 +57,8 @@ class Hierarchy(Assertions):
             self._instance(top)
         self._blocks.sort(key=lambda pair: pair[0].procedureKind.name != "Initial")
         for block, context in self._blocks:
-            self.scope, self.default_clock, self.default_disable = context
+            self.scope, self.default_clock, self.default_disable, is_inner = context
+            first = len(self.circuit.checks)
             self.logic.where = self.parsed.line(block.location)
             if block.procedureKind.name == "Initial":
                 self.process = self.circuit.initial
@@ -62,6 +68,9 @@ class Hierarchy(Assertions):
                 self._always(block.body)
             elif any(assertions_in(block.syntax)):
                 self.circuit.skip("the model leaves out the assertions of this final block")
+            for check in self.circuit.checks[first:] if is_inner else ():
+                if check.what.kind is Kind.ASSUME:
+                    self.inner_assumptions.add(check.where)
             self.logic.check_size()
 
     @contextmanager
@@ -71,7 +80,7 @@ class Hierarchy(Assertions):
         yield
         self.circuit.drive_all(process)
 
-    def _instance(self, instance: Any) -> None:
+    def _instance(self, instance: Any, is_inner: bool = False) -> None:
         definition, b = instance.definition, self.logic
         if definition.name not in self.modules:
             self.modules.add(definition.name)
@@ -87,7 +96,7 @@ class Hierarchy(Assertions):
                 and port.direction.name == "Out"
             ):
                 self.initialise(self.lookup(port.internalSymbol), port.initializer)
-        self._scope(instance.body, _Context(instance.hierarchicalPath))
+        self._scope(instance.body, _Context(instance.hierarchicalPath, is_inner=is_inner))
 
     def _defaults(self, scope: Any, context: _Context) -> _Context:
         members = list(getattr(scope.syntax, "members", ()))
@@ -124,7 +133,8 @@ class Hierarchy(Assertions):
                 for connection in member.portConnections:
                     self._connect(member, connection)
                 b.where = self.parsed.line(member.location)
-                self._instance(member)
+                is_bound = around(member.syntax, syntax.BindDirectiveSyntax) is not None
+                self._instance(member, context.is_inner or (member.isModule and not is_bound))
             elif kind is ast.PrimitiveInstanceSymbol:
                 b.where = self.parsed.line(member.location)
                 with self.continuously():

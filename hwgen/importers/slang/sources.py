@@ -187,6 +187,14 @@ class Parsed:
                 if node.type.valueText in asserting:
                     yield "assertion", where
 
+    def unbound(self, modules: Container[str]) -> Iterator[Location | None]:
+        """Each `bind` to one of some modules that does nothing, as it is in some other module."""
+        for node in nodes_of(self.tree.root, syntax.SyntaxKind.BindDirective):
+            owner = around(node, syntax.ModuleDeclarationSyntax)
+            is_unused = owner is not None and owner.header.name.valueText not in modules
+            if is_unused and node.target.getFirstToken().valueText in modules:
+                yield self.line(node.sourceRange.start)
+
     def hidden(self, modules: Container[str]) -> dict[str, list[Location | None]]:
         """What a simulator would read in some modules, and a synthesiser would not, by its kind."""
         files = [*self.source.extern.files, *self.included().values()]

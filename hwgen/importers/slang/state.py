@@ -56,7 +56,7 @@ class State:
                 timing = 0, b.truth(b.refused(1, message, timing.hint))
             holds = b.inverse(b.both(fires, timing[1]))
             if holds != b.yes or what.kind is Kind.COVER:
-                attr = what._replace(domain=timing[0])
+                attr = what._replace(domain=timing[0], in_reset=unchecked == b.no)
                 b.append(
                     Node(ops.PROPERTY, 0, False, (holds, unchecked, *values), attr, None, b.where)
                 )

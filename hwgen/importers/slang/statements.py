@@ -328,11 +328,15 @@ class Statements(Calls):
             message = f"{routine.name} calls itself more than {_DEEPEST_CALLS} deep"
             raise DesignError(message, hint="make the depth a constant", where=self.logic.where)
         pairs, kept = list(zip(routine.arguments, e.arguments)), len(self._locals)
+        shared = [(f, self.place(actual, True)) for f, actual in pairs if f.direction.name == "Ref"]
+        pairs = [(formal, actual) for formal, actual in pairs if formal.direction.name != "Ref"]
         given = [self._argument(formal, actual) for formal, actual in pairs]
         places = [self._local(formal) for formal, _ in pairs]
         for place, value in zip(places, given):
             if value is not None and isinstance(place.root, Variable):
                 place.root.fixed = value
+        for formal, place in shared:
+            self.named[formal] = place._replace(layout=self._local(formal).layout)
         result = self._local(routine.returnValVar) if self.layout(e).width else None
         self._routines.append(routine)
         with self._left_by(_RETURN), self._left_by(routine):
@@ -346,9 +350,7 @@ class Statements(Calls):
         ]
         self._end_locals(kept)
         for actual, output in outputs:
-            (self.give if isinstance(actual, ast.AssignmentExpression) else self.assign)(
-                actual, output
-            )
+            self.give(actual, output)
         return value
 
     def _argument(self, formal: Any, actual: Any) -> Bits | None:

@@ -44,6 +44,8 @@ class Reading(NamedTuple):
     modules: Collection[str]
     """The names of those that it is made of."""
     skipped: tuple[Skipped, ...]
+    inner_assumptions: Collection[Location | None]
+    """The lines of those in submodules."""
 
     def with_hidden(self, parsed: Parsed, remedy: str | None) -> Reading:
         """With what only a simulator reads. If there is a remedy, that has warnings too."""
@@ -117,8 +119,18 @@ def translate(parsed: Parsed, top: Any, clocked: Clocked, more: str = "") -> Rea
                 break
             unused |= idle
         netlist = attempt.without_refusals(netlist)
+    for where in parsed.unbound(attempt.reader.modules):
+        attempt.logic.where = where
+        attempt.circuit.skip("this bind is in a module that the top does not use; move it outside")
     said = [*parsed.said(), *attempt.circuit.warnings]
-    return Reading(netlist, attempt.pins, said, attempt.reader.modules, (*attempt.circuit.skipped,))
+    return Reading(
+        netlist,
+        attempt.pins,
+        said,
+        attempt.reader.modules,
+        (*attempt.circuit.skipped,),
+        attempt.reader.inner_assumptions,
+    )
 
 
 @contextmanager
