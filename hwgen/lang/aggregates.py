@@ -291,6 +291,9 @@ class ArraySignal(Signal):
     def argmin(self, axis: int | None = None, out: None = None, keepdims: bool = False) -> Signal:
         return search("argmin", self, axis, out, keepdims)
 
+    def clip(self, min: Any = None, max: Any = None) -> Any:
+        return np.clip(self, min, max)
+
     @property
     def real(self) -> Signal:
         return elementwise(lambda z: z.real, self)

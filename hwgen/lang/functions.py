@@ -99,7 +99,22 @@ def _where(c: Any, *sides: Any) -> Signal:
             "on signals, np.where takes a condition and two values",
             hint="the indices would have no fixed length; c.argmax() gives the first",
         )
-    return mux(elementwise(lambda x: x if x.type == Bit else x != 0, c), *sides)
+    return mux(_truth(c), *sides)
+
+
+def _truth(a: Any) -> Signal:
+    return elementwise(lambda x: x if x.type == Bit else x != 0, as_signal(a))
+
+
+def _logical(ufunc: np.ufunc, *values: Any) -> Any:
+    return ufunc(*map(_truth, values))
+
+
+def _over_truths(
+    name: str, ufunc: np.ufunc, a: Any, axis: Any = None, out: Any = None, keepdims: bool = False
+) -> Signal:
+    refuse_out(out, name)
+    return as_signal(ufunc.reduce(np.asarray(_truth(a)), axis, keepdims=keepdims))
 
 
 def _clip(
@@ -112,7 +127,21 @@ def _clip(
     return clipped
 
 
-ANSWERS.update({np.maximum: maximum, np.minimum: minimum, np.where: _where, np.clip: _clip})
+ANSWERS.update(
+    {
+        np.maximum: maximum,
+        np.minimum: minimum,
+        np.where: _where,
+        np.clip: _clip,
+        np.any: partial(_over_truths, "np.any", np.bitwise_or),
+        np.all: partial(_over_truths, "np.all", np.bitwise_and),
+        np.count_nonzero: partial(_over_truths, "np.count_nonzero", np.add),
+        np.logical_and: partial(_logical, np.bitwise_and),
+        np.logical_or: partial(_logical, np.bitwise_or),
+        np.logical_xor: partial(_logical, np.bitwise_xor),
+        np.logical_not: lambda a: ~_truth(a),
+    }
+)
 
 
 def concat(*parts: Any) -> Signal:

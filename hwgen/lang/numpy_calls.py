@@ -5,13 +5,14 @@ from __future__ import annotations
 import dis
 import operator
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
 import numpy as np
 
-from hwgen.errors import DesignError
+from hwgen.errors import DesignError, HwgenError
 
 ANSWERS: dict[Any, Callable[..., Any]] = {}
 """What stands in for each NumPy function that would otherwise ask for a signal's value."""
@@ -55,7 +56,7 @@ class AnsweringNumpy:
         if ufunc in ANSWERS:
             if method != "__call__" or options:
                 raise DesignError(
-                    f"on signals, np.{ufunc.__name__} takes two values and nothing else",
+                    f"on signals, np.{ufunc.__name__} takes its operands and nothing else",
                     hint="x.max(axis) and x.min(axis) reduce an array",
                 )
             return ANSWERS[ufunc](*inputs)
@@ -67,14 +68,29 @@ class AnsweringNumpy:
                 f"np.{ufunc.__name__} takes signals only as its operands",
                 hint="y.drive(value) gives y a value, and np.where(c, a, b) chooses",
             )
-        return getattr(ufunc, method)(*map(_as_objects, inputs), **options)
+        with _refusing(ufunc):
+            return getattr(ufunc, method)(*map(_as_objects, inputs), **options)
 
     def __array_function__(
         self, function: Any, types: Any, args: tuple[Any, ...], options: Mapping[str, Any]
     ) -> Any:
-        if function in ANSWERS:
-            return ANSWERS[function](*args, **options)
-        return np.empty(0).__array_function__(function, (np.ndarray,), args, options)
+        with _refusing(function):
+            if function in ANSWERS:
+                return ANSWERS[function](*args, **options)
+            return np.empty(0).__array_function__(function, (np.ndarray,), args, options)
+
+
+@contextmanager
+def _refusing(function: Any) -> Iterator[None]:
+    try:
+        yield
+    except HwgenError:
+        raise
+    except (TypeError, AttributeError, np.exceptions.AxisError) as error:
+        raise DesignError(
+            f"np.{function.__name__} cannot do this on signals: {error}",
+            hint="write it with operators, np.where, x.sum(axis) or a loop over the elements",
+        ) from error
 
 
 def _in_operator(frame: FrameType) -> bool:

@@ -59,7 +59,7 @@ def _fraction(entry: Any, type: Exact, module: str) -> Fraction:
     if (value * 2**_MOST_FRACTION_BITS).denominator > 1:
         raise DesignError(
             f"{module} cannot multiply by {entry} exactly in {_MOST_FRACTION_BITS} fraction bits",
-            hint="round the coefficients first, as with Fixed(16, 15).quantize(values)",
+            hint="round them first, to a type that holds the largest: Fixed(18, 14).quantize(c)",
         )
     if value.denominator > 1 and not isinstance(type, Fixed):
         raise DesignError(

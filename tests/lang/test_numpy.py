@@ -36,6 +36,16 @@ FUNCTIONS = [
     lambda x: np.transpose(x),
     lambda x: np.concatenate([x[0], -x[1]]),
     lambda x: np.abs(x),
+    lambda x: x.clip(-1, 1),
+    lambda x: np.all(x),
+    lambda x: np.all(x, axis=2),
+    lambda x: np.any(x > 0, axis=(0, 2), keepdims=True),
+    lambda x: np.any(x[0, 0, 0]),
+    lambda x: np.count_nonzero(x, axis=1),
+    lambda x: np.logical_and(x[0], x[1]),
+    lambda x: np.logical_or(x[0], [0, 2]),
+    lambda x: np.logical_xor(x[0], x[1]),
+    lambda x: np.logical_not(x),
 ]
 
 
@@ -99,7 +109,10 @@ def test_an_ndarrays_operators_give_signals_and_leave_it_alone():
         (lambda x: np.clip(x, 0, 1, out=x), ["takes no `out`", "y.drive(np.clip(...))"]),
         (lambda x: np.max(x, out=x), ["takes no `out`"]),
         (lambda x: np.add(x, x, out=x), ["only as its operands"]),
-        (lambda x: np.maximum.accumulate(x), ["two values and nothing else"]),
+        (lambda x: np.maximum.accumulate(x), ["its operands and nothing else"]),
+        (lambda x: np.fmod(x, 3), ["np.fmod cannot do this on signals"]),
+        (lambda x: np.sum(x, initial=3), ["np.sum cannot do this on signals", "initial"]),
+        (lambda x: np.all(x, axis=4), ["np.all cannot do this on signals", "axis 4"]),
         (lambda x: np.maximum(x, 0.5), ["T.const(0.5)"]),
         (lambda x: array([Struct(a=Bit)(a=0)] * 2).argmax(), ["does not apply"]),
     ],
