@@ -193,6 +193,8 @@ def _nothing_to_compare(checker: Checker) -> DesignError:
     if not any(port.checked for port in checker.reference.netlist.outputs):
         why, hint = "has no output that is checked", "check an output, or add an ensure"
     where = declaration(checker.design).where
+    if (extern := checker.reference.netlist.extern) and extern.reread:
+        why, hint = "has no assertion that can fail", "add one, or place it in an @implementation"
     if skipped := checker.skipped(()):
         why, (where, hint) = "has no assertion that can be checked", skipped[0]
     return DesignError(f"nothing to compare: {checker.design!r} {why}", hint=hint, where=where)

@@ -86,10 +86,16 @@ def port_domains(netlist: Netlist, groups: Mapping[str, str] | None = None) -> d
 
 
 def _of_one_clock(netlist: Netlist, kind: str, name: str, mask: int) -> int:
-    """Of several clocks, a port has the one whose name begins with the same word as its own."""
+    """Of several clocks, a port has the one whose name begins with the same word as its own.
+
+    Or else it has the one whose name shares a word with it that the other clocks' names lack.
+    """
     clocks = {number: netlist.domains[number].clock or "" for number in _members(mask)}
     word = name.partition("_")[0]
     alike = {n: clock for n, clock in clocks.items() if clock.partition("_")[0] == word}
+    words = {n: set(clock.split("_")) for n, clock in clocks.items()}
+    telling = set(name.split("_")) - {"i", "o"} - set.intersection(*words.values() or [set()])
+    alike = alike or {n: clock for n, clock in clocks.items() if words[n] & telling}
     if len(names := list(dict.fromkeys((alike or clocks).values()))) > 1:
         raise DesignError(
             f"the {kind} {name} of {netlist.name} meets registers of both {names[0]} and "

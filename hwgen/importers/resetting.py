@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from hwgen import passes
@@ -30,14 +31,26 @@ def found_resets(netlist: Netlist) -> dict[str, bool]:
         left = [n for n in simple if n.op is ops.REG and simple[n.args[0]].op is not ops.CONST]
         return -sum(node.width for node in left)
 
+    edges = dict(_asynchronous(known))
     for number, port in enumerate(netlist.inputs):
-        if (
-            port.width == 1
-            and RESET_NAME.search(port.name)
-            and (gain := forced(number, 1) - forced(number, 0))
-        ):
+        if port.width != 1 or not RESET_NAME.search(port.name):
+            continue
+        if number in edges:
+            found[port.name] = edges[number]
+        elif gain := forced(number, 1) - forced(number, 0):
             found[port.name] = gain > 0
     return found
+
+
+def _asynchronous(netlist: Netlist) -> Iterator[tuple[int, bool]]:
+    """Each input that is a register's asynchronous reset, with its active level."""
+    for node in netlist.nodes:
+        if node.op is ops.REG and node.attr.asynchronous:
+            source, level = netlist.nodes[RegisterOperands(*node.args).reset], True
+            while source.op in (ops.CROSSING, ops.NOT):
+                source, level = netlist.nodes[source.args[0]], level != (source.op is ops.NOT)
+            if source.op is ops.INPUT:
+                yield source.attr, level
 
 
 def after_reset(netlist: Netlist) -> Netlist:

@@ -32,6 +32,8 @@ from hwgen import (
     reference,
     to_pycde,
 )
+from hwgen.importers import FIND
+from hwgen.lang.modules import declaration
 from hwgen.lang.ports import declared_ports
 from hwgen.lib import Fifo
 from tests.verilog.clocked import Bridge
@@ -323,3 +325,22 @@ def test_both_edges_of_a_gated_clock(write):
     out = model(en=en, clk=rising, clk_falling=~rising)
     pulses = np.cumsum(en * rising).tolist()
     assert (out.rises.tolist(), out.falls.tolist()) == ([0, *pulses[:-1]], [0, 0, *pulses[:-2]])
+
+
+def test_resets_and_outputs_go_by_their_edges_and_their_names(write):
+    file = write(
+        "m.sv",
+        """
+        module m(input clk_src_i, clk_dst_i, arst_n, brst, output logic p, q, output dst_we_o);
+          always_ff @(posedge clk_src_i or negedge arst_n) if (!arst_n) p <= 0; else p <= 1;
+          always_ff @(posedge clk_dst_i or posedge brst) if (brst) q <= 0; else q <= 1;
+          assign dst_we_o = p & q;
+        endmodule""",
+    )
+    with pytest.warns(UserWarning, match="runs start after") as said:
+        netlist = declaration(from_verilog(file, top="m", reset=FIND)).netlist
+    assert [str(one.message).split()[3:7:3] for one in said] == [
+        ["arst_n", "low"],
+        ["brst", "high"],
+    ]
+    assert netlist.domains[netlist.outputs[-1].domain].clock == "clk_dst_i"

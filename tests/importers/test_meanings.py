@@ -55,6 +55,7 @@ def test_generated_modules_agree_with_icarus(tmp_path):
         ("reg r = 0; always @(posedge clk iff a[1]) r <= 1; assign y = r;", [0, 0, 1]),
         ("reg [3:0] n = 0; reg off = 0; wire g = clk | off; always @(posedge clk) off <= a == 1; always @(posedge g) n <= n + 1; assign y = n;", [0, 1, 1]),
         ("function automatic int f(ref int p, q); p++; q *= 2; return p; endfunction int t, r; always @* begin t = a; r = f(t, t); end assign y = r + t;", [8, 12, 16]),
+        ("int q = 0, r = 0; always @(posedge clk) begin q = a; r <= $sampled(q); end assign y = r;", [0, 0, 1]),
         ("wire on = 0; wire [7:0] p, q; assign p = on ? q : a, q = p + 1, y = q;", [2, 3, 4]),
         ("function automatic int f(int v, n); return n ? v * f(v, n - 1) : 1; endfunction assign y = f(a, 3);", [1, 8, 27]),
     ],

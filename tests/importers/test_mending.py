@@ -4,7 +4,7 @@ import warnings
 
 import pytest
 
-from hwgen import DesignError, Model, from_verilog
+from hwgen import DesignError, LaunchError, Model, from_verilog
 
 A = [0, 1, 2, 0x96, 5]
 OTHERS = """
@@ -28,7 +28,7 @@ TAKEN = {
     ),
     "reg [7:0] r; always @* begin r = a; case (a) endcase end assign y = r;": lambda a: a,
     "assign y = a | {0{1'b1}};": lambda a: a,
-    "assign y = ~{0{a}};": lambda a: 255,
+    "assign y = ~{(1 - 1){a}};": lambda a: 255,
     "assign y = {a[1:0], {{0{1'b1}}}, {-1{a}}, 1'b1};": lambda a: a % 4 * 2 + 1,
     "assign y = 0 ? a[0+:0] : a;": lambda a: a,
     "reg [7:0] r; always @* begin r = a; reg [7:0] k; k = r; r = k + 1; end assign y = r;": (
@@ -38,6 +38,8 @@ TAKEN = {
     "logic [7:0] r; always_comb #1 r = a; assign y = r;": lambda a: a,
     "enum logic [1:0] {P = 1'b0, Q = 3'd2} e; assign y = a + Q;": lambda a: a + 2,
     "generate if (1) begin generate assign y = a; endgenerate end endgenerate": lambda a: a,
+    "typedef enum {P, Q} t; t e = Q; always @* y = a + e;": lambda a: a + 1,
+    'always @* $display("%d", core.id); assign y = a;': lambda a: a,
     "assign y = a; `resetall": lambda a: a,
 }
 
@@ -143,3 +145,16 @@ def test_an_image_that_does_not_fit_is_cut(write, text, limits, message, words):
     with pytest.warns(UserWarning, match=message):
         design = imported(write, body)
     assert Model(design, engine="python")(a=[0, 1, 2, 3]).y.tolist() == words
+
+
+def test_lines_stay_as_they_were_and_so_do_the_files(write, tmp_path):
+    text = b"// caf\xe9\nwire [7:0] w; always @* w = `OR(a,\n {0{a}});\nalways @* assert (w != 5);"
+    (tmp_path / "a folder").mkdir()
+    (tmp_path / "a folder" / "body.vh").write_bytes(text)
+    (tmp_path / "link").symlink_to(tmp_path / "a folder")
+    top = 'module m(input [7:0] a, output [7:0] y);\n`include "body.vh"\nalways @* y = w; endmodule'
+    with warnings.catch_warnings(action="ignore"):
+        design = from_verilog(write("link/m.v", f"`define OR(p, q) p | q\n{top}"), top="m")
+    with pytest.raises(LaunchError, match=r"body\.vh:4"):
+        results(design)
+    assert (tmp_path / "link" / "body.vh").read_bytes() == text

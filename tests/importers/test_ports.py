@@ -97,6 +97,27 @@ def test_an_interface_is_a_bundle(write, tmp_path, port):
     assert shipped(design, tmp_path)(**inputs, rst=0).b_answer.tolist() == [9, 4, 0]
 
 
+@pytest.mark.parametrize("bounds", ["1:2", "2:1"])
+def test_an_array_of_interfaces_is_a_bundle_for_each(write, tmp_path, bounds):
+    file = write(
+        "m.sv",
+        f"""
+        interface bus(input [1:0] gain);
+          logic [3:0] ask, answer; modport server(input gain, ask, output answer);
+        endinterface
+        module m(bus.server b[{bounds}]);
+          for (genvar i = 1; i < 3; i++) assign b[i].answer = b[3 - i].ask * b[i].gain + i;
+        endmodule""",
+    )
+    design = from_verilog(file, top="m")
+    kind = Bundle(gain=UInt(2), ask=UInt(4), answer=flipped(UInt(4)))
+    assert types(design) == {"b_1": kind, "b_2": kind}
+    inputs = {"b_1_ask": [3], "b_2_ask": [5], "b_1_gain": [2], "b_2_gain": [1]}
+    for out in Model(design, engine="python")(**inputs), shipped(design, tmp_path)(**inputs):
+        assert (out.b_1_answer.tolist(), out.b_2_answer.tolist()) == ([11], [5])
+    lint(design, tmp_path / "lint")
+
+
 def test_streams_on_request_in_either_case(write):
     file = write(
         "m.v",

@@ -19,7 +19,7 @@ from hwgen.importers.slang.sources import Parsed
 from hwgen.importers.slang.variables import Form, Variable
 from hwgen.ir import Kind, Property, ops
 
-_SAME = ("$signed", "$unsigned", "$sampled", "$realtobits", "$bitstoreal")
+_SAME = ("$signed", "$unsigned", "$realtobits", "$bitstoreal")
 _RANDOM = ("$random", "$urandom", "$urandom_range")
 _PRINTS = {
     f"${name}{suffix}": base
@@ -57,6 +57,7 @@ class Calls(Expressions):
             **dict.fromkeys(("$test$plusargs", "$value$plusargs"), lambda e, args: constant(0, 32)),
             **dict.fromkeys(("next", "prev"), self._neighbour),
             "$isunknown": lambda e, args: b.vector(self._has_unknown(self.value(args[0]))),
+            "$sampled": self._before_edge,
             "$countbits": self._count_bits,
             "$sformatf": self._formatted,
         }
@@ -153,6 +154,12 @@ class Calls(Expressions):
         same = b.equal(now, old)
         level = {"$rose": b.truth(now), "$fell": b.inverse(b.truth(now))}.get(name, b.yes)
         return b.vector(same if name == "$stable" else b.both(b.inverse(same), level))
+
+    def _before_edge(self, e: Any, args: Sequence[Any]) -> Bits:
+        process, outer = self.process, self.process.sampled
+        process.sampled |= process.clocking is not None
+        value, process.sampled = self.value(args[0]), outer
+        return value
 
     def _at_start(self, e: Any) -> Bits:
         """What an expression is taken to have been before the first edge."""

@@ -9,7 +9,7 @@ from typing import Any
 from pyslang import ast
 
 from hwgen.errors import DesignError
-from hwgen.importers.slang import operators
+from hwgen.importers.slang import mending, operators
 from hwgen.importers.slang.bits import EMPTY, Bits, X, Z, constant, join, of_digits, whole
 from hwgen.importers.slang.circuit import Circuit
 from hwgen.importers.slang.operators import matches, real_bits, real_of, wildcard_equal
@@ -211,11 +211,9 @@ class Expressions(Places):
         """What was wrong with a part-select before `Mender` made it legal."""
         if type(width) is not ast.MinTypMaxExpression:
             return None
-        if width.sourceRange.start.buffer not in self.parsed.mender.lines:
-            return None
-        written = self.integer(width.min)
-        if not self.integer(width.max):
-            return "a part-select of no bits" if written < 1 else None
+        written, kind = self.integer(width.min), self.integer(width.max)
+        if kind != mending.RANGE:
+            return "a part-select of no bits" if kind == mending.WIDTH and written < 1 else None
         is_reversed = written and (written < 0) != (vector.left < vector.right)
         return "a part-select that runs against its vector's range" if is_reversed else None
 

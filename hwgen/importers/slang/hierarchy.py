@@ -14,9 +14,9 @@ from hwgen.importers.slang import operators
 from hwgen.importers.slang.assertions import Assertions
 from hwgen.importers.slang.bits import Bits, Z, constant, whole
 from hwgen.importers.slang.circuit import Circuit
+from hwgen.importers.slang.editing import around
 from hwgen.importers.slang.expressions import described
 from hwgen.importers.slang.logic import NO_TRI_STATE
-from hwgen.importers.slang.mending import around
 from hwgen.importers.slang.places import Place
 from hwgen.importers.slang.process import Levels, Process
 from hwgen.importers.slang.sources import Parsed, assertions_in

@@ -1,21 +1,22 @@
-"""Mending illegal Verilog that other tools take, by rewriting its syntax for slang.
+"""Mending illegal Verilog that other tools take, so that slang takes it too.
 
-Instances with different parameters share their syntax. So a rewritten expression has its old value
-and width wherever that was legal.
+Instances with different parameters share their text. So a mended expression has its old value and
+width wherever it was legal.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from pyslang import Diags, parsing, syntax
 
-from hwgen.errors import Location
+from hwgen.importers.slang.editing import Edits, around, nodes_of, text_of
 
 Kind = syntax.SyntaxKind
-Edit = Callable[[Any], object]
-"""Is given slang's rewriter."""
+WIDTH, RANGE = -1, -2
+"""A mended part-select has a `min:typ:max` for its width, with one of these as the `max`. The `min`
+is then the width that was written, or else `left - right`."""
 
 _ANCHORS = {
     Kind.MultipleConcatenationExpression: "expression",
@@ -24,44 +25,15 @@ _ANCHORS = {
     Kind.NamedParamAssignment: "name",
 }
 """The part at which slang reports a fault, where that is not the start."""
-_NAMES = Kind.IdentifierName, Kind.IdentifierSelectName
+_WIDTHS = Kind.AscendingRangeSelect, Kind.DescendingRangeSelect
 _AS_WIDE = Kind.ParenthesizedExpression, Kind.UnaryBitwiseNotExpression
 _BY_WIDTH = (
     Kind.ConcatenationExpression,
     Kind.UnaryBitwiseAndExpression,
     Kind.UnaryBitwiseNandExpression,
 )
-
-
-def nodes_of(root: Any, *kinds: Any) -> list[Any]:
-    found: list[Any] = []
-    root.visit(lookup_table=dict.fromkeys(kinds, found.append))
-    return found
-
-
-def around(node: Any, type: type) -> Any:
-    """The innermost node of a type that holds another, or None."""
-    while node is not None and not isinstance(node, type):
-        node = node.parent
-    return node
-
-
-def _text(*parts: Any) -> str:
-    """With macros expanded, and with names escaped, since a .v file may use keywords as names."""
-
-    def words(part: Any) -> Iterator[str]:
-        if isinstance(part, str):
-            yield part
-        elif isinstance(part, parsing.Token):
-            is_name = part.kind == parsing.TokenKind.Identifier
-            yield f"\\{part.valueText}" if is_name else part.rawText
-        elif isinstance(part, syntax.IntegerVectorExpressionSyntax):
-            yield "".join(token.rawText for token in part)
-        elif part is not None:
-            for inner in part:
-                yield from words(inner)
-
-    return f" {' '.join(words(parts))} "
+_MESSAGES = ("$display", "$write", "$info", "$warning")
+_UNUSABLE = "nothing may depend on it"
 
 
 def _items(listed: Any) -> list[Any]:
@@ -69,33 +41,30 @@ def _items(listed: Any) -> list[Any]:
     return [one for one in listed if not isinstance(one, parsing.Token)]
 
 
-def _variable(type: Any) -> str:
-    """What declares a variable of a net's type."""
-    return _text("var", "logic" * (type.kind == Kind.ImplicitType), type)
+def _reg(type: Any) -> str:
+    """What makes a variable of a net's type."""
+    return "reg" if type.kind == Kind.ImplicitType else ""
 
 
 class Mender:
     """Each method that mends plans some edits, and says what the Verilog will then mean."""
 
-    def __init__(self, tree: Any, line: Callable[[Any], Location | None]) -> None:
-        self.tree, self._line = tree, line
-        self.lines: dict[Any, Location | None] = {}
-        """For the buffer of each new piece of text, the line of what it replaced."""
-        self._trees = [tree]
-        self._edits: dict[tuple[Any, Any], list[Edit]] = {}
+    def __init__(self, tree: Any) -> None:
+        self.edits, self._root = Edits(tree), tree.root
         self._places: dict[Any, dict[Any, Any]] = {}
-        widths = Kind.AscendingRangeSelect, Kind.DescendingRangeSelect
+        replication = Kind.MultipleConcatenationExpression
         self._menders: dict[Any, tuple[Any, ...]] = {
-            Diags.AssignToNet: (self._net, *_NAMES),
+            Diags.AssignToNet: (self._net, Kind.IdentifierName, Kind.IdentifierSelectName),
             Diags.MultipleDefaultCases: (self._default, Kind.DefaultCaseItem),
-            Diags.ReplicationZeroOutsideConcat: (self._count, Kind.MultipleConcatenationExpression),
-            Diags.ValueMustBePositive: (self._count, Kind.MultipleConcatenationExpression, *widths),
+            Diags.ReplicationZeroOutsideConcat: (self._count, replication),
+            Diags.ValueMustBePositive: (self._count, replication, *_WIDTHS),
             Diags.EmptyConcatNotAllowed: (self._braces, Kind.ConcatenationExpression),
             Diags.RangeSelectReversed: (self._live_range, Kind.SimpleRangeSelect),
             Diags.MixingOrderedAndNamedPorts: (self._comma, Kind.EmptyPortConnection),
             Diags.TooManyPortConnections: (self._comma, Kind.EmptyPortConnection),
             Diags.TimingInFuncNotAllowed: (self._delay, Kind.DelayControl),
             Diags.BlockingInAlwaysFF: (self._delay, Kind.DelayControl),
+            Diags.UndeclaredIdentifier: (self._message, Kind.IdentifierName),
             Diags.DeclarationsAtStart: (self._declaration, Kind.DataDeclaration),
             Diags.NotAllowedInGenerate: (lambda _: "it changes nothing", Kind.GenerateRegion),
             Diags.AssignedToLocalBodyParam: (
@@ -117,45 +86,20 @@ class Mender:
         meaning: str | None = next((method(node) for node in nodes if node is not None), None)
         return meaning
 
-    def apply(self) -> bool:
-        """Whether there were any edits to make."""
-        edits, self._edits, self._places = self._edits, {}, {}
-        kinds = {kind for kind, _ in edits}
-
-        def edit(node: Any, rewriter: Any) -> None:
-            if node.kind in kinds:
-                for one in edits.get((node.kind, node.sourceRange.start), ()):
-                    one(rewriter)
-
-        if edits:
-            self.tree = syntax.rewrite(self.tree, edit)
-            self._trees.append(self.tree)
-        return bool(edits)
-
     def _by_place(self, kind: Any) -> dict[Any, Any]:
-        def place(node: Any) -> Any:
+        def places(node: Any) -> Iterator[Any]:
             part = getattr(node, _ANCHORS[kind]) if kind in _ANCHORS else node
-            return (part if isinstance(part, parsing.Token) else part.getFirstToken()).location
+            yield (part if isinstance(part, parsing.Token) else part.getFirstToken()).location
+            while part.kind == Kind.ParenthesizedExpression:
+                yield (part := part.expression).getFirstToken().location
 
         if kind not in self._places:
-            self._places[kind] = {place(node): node for node in nodes_of(self.tree.root, kind)}
+            nodes = nodes_of(self._root, kind)
+            self._places[kind] = {place: node for node in nodes for place in places(node)}
         return self._places[kind]
 
-    def _plan(self, node: Any, *edits: Edit) -> None:
-        self._edits[node.kind, node.sourceRange.start] = list(edits)
-
-    def _made(self, old: Any, kind: Any, rest: str) -> Any:
-        """The first node of a kind in a module, of which `rest` follows the name."""
-        tree = syntax.SyntaxTree.fromText(f"module m {rest} endmodule", self.tree.sourceManager)
-        self._trees.append(tree)
-        self.lines[tree.root.sourceRange.start.buffer] = self._line(old.sourceRange.start)
-        return nodes_of(tree.root, kind)[0]
-
-    def _replace(self, old: Any, new: Any) -> None:
-        self._plan(old, lambda rewriter: rewriter.replace(old, rewriter.deepClone(new)))
-
-    def _remove(self, node: Any) -> None:
-        self._plan(node, lambda rewriter: rewriter.remove(node))
+    def _replace(self, node: Any, text: str, meaning: str) -> str | None:
+        return meaning if self.edits.replace(node, (node, text)) else None
 
     def _net(self, use: Any) -> str | None:
         """Makes a variable of each net in the module that has the name."""
@@ -163,41 +107,38 @@ class Mender:
         named = [one for one in nodes_of(module, Kind.Declarator) if one.name.valueText == name]
         nets = [one for one in named if one.parent.kind == Kind.NetDeclaration]
         ports = [one for one in named if one.parent.parent in (module, module.header.ports)]
-        ports = [one for one in ports if "Port" in one.parent.kind.name]
         if any(one.initializer or one.parent.netType.valueText != "wire" for one in nets):
             return None
-        for net in nets:
-            self._beside(net, _text(_variable(net.parent.type), net))
-        is_mended = bool(nets) or any(map(self._output, ports))
-        return f"{name} is taken for a reg" if is_mended else None
+        done = [
+            self.edits.replace(net, (net.name, f"\\{name}$net"))
+            and self._declare(net, net.parent.type)
+            for net in nets
+        ] or [self._output(port) for port in ports if "Port" in port.parent.kind.name]
+        return f"{name} is taken for a reg" if done and all(done) else None
 
-    def _beside(self, old: Any, declaration: str, keep: bool = False) -> None:
-        """Declares a variable after the declaration that holds `old`."""
-        new = self._made(old, Kind.DataDeclaration, f"; {declaration};")
-        edits: list[Edit] = [lambda r: r.insertAfter(old.parent, r.deepClone(new))]
-        self._plan(old, *edits, *[lambda rewriter: rewriter.remove(old)] * (not keep))
+    def _declare(self, declarator: Any, type: Any) -> bool:
+        """As a variable, after the declaration that holds it."""
+        text = f"{_reg(type)}{text_of(type, declarator)};"
+        return self.edits.add(declarator, declarator.parent.semi, text)
 
     def _output(self, declarator: Any) -> bool:
         """A port with no header of its own has that of the one before."""
         port = declarator.parent
         if is_ansi := port.kind == Kind.ImplicitAnsiPort:
             ports = _items(port.parent.ports)
-            port = next(p for p in ports[ports.index(port) :: -1] if _text(p.header).strip())
+            port = next(p for p in ports[ports.index(port) :: -1] if text_of(p.header).strip())
         header = port.header
         if header.kind == Kind.InterfacePortHeader or header.direction.valueText != "output":
             return False
-        variable = _variable(header.dataType)
         if is_ansi or header.kind == Kind.NetPortHeader:
-            new = self._made(header, Kind.VariablePortHeader, f"(output {variable} y);")
-            self._replace(header, new)
-        else:
-            self._beside(declarator, _text(variable, declarator), keep=True)
-        return True
+            text = f"output {_reg(header.dataType)}{text_of(header.dataType)}"
+            return self.edits.replace(port, (header, text))
+        return self._declare(declarator, header.dataType)
 
     def parameters(self, module: str | None = None, name: str | None = None) -> str | None:
         """Moves a body's parameters to its `#(...)`: in one module, or in those that have one."""
         meaning = None
-        for one in nodes_of(self.tree.root, Kind.ModuleDeclaration, Kind.InterfaceDeclaration):
+        for one in nodes_of(self._root, Kind.ModuleDeclaration, Kind.InterfaceDeclaration):
             listed = one.header.parameters
             own = [
                 member.parameter
@@ -206,76 +147,65 @@ class Mender:
                 and member.parameter.keyword.valueText == "parameter"
             ]
             names = [d.name.valueText for p in own for d in _items(p.declarators)]
-            if (
-                listed is not None
-                and own
-                and (module == one.header.name.valueText or name in names)
-            ):
-                text = ",".join(map(_text, [*_items(listed.declarations), *own]))
-                self._replace(listed, self._made(listed, listed.kind, f"#({text}) ();"))
-                for parameter in own:
-                    self._remove(parameter.parent)
+            if listed is None or not (module == one.header.name.valueText or name in names):
+                continue
+            text = "," * bool(listed.declarations) + ",".join(map(text_of, own))
+            changes = [(listed.closeParen, f"{text})"), *((p.parent, "") for p in own)]
+            if own and self.edits.replace(one, *changes):
                 meaning = "it is set all the same"
         return meaning
 
-    def _default(self, item: Any) -> str:
-        for other in [one for one in item.parent.items if one.kind == item.kind][:-1]:
-            self._remove(other)
-        return "the last one counts"
+    def _default(self, item: Any) -> str | None:
+        others = [(one, "") for one in item.parent.items if one.kind == item.kind][:-1]
+        return "the last one counts" if self.edits.replace(item, *others) else None
 
     def _count(self, e: Any) -> str | None:
         """For a replication or a part-select of no bits."""
-        if e.kind != Kind.MultipleConcatenationExpression:
-            n = _text(e.right)
-            return self._select(e, _text(e.left, e.range), f"({n} : ({n}) < 1 ? 1 : ({n}) : 0)")
-        n, parts, user = f"({_text(e.expression)})", _text(e.concatenation), e.parent
+        if e.kind in _WIDTHS:
+            n = f"({text_of(e.right)})"
+            return self._replace(e.right, f"({n} : {n} < 1 ? 1 : {n} : {WIDTH})", _UNUSABLE)
+        n, parts, user = f"({text_of(e.expression)})", text_of(e.concatenation), e.parent
         if user.kind == Kind.ConcatenationExpression:
-            new = f"{{({n} < 0 ? 0 : {n}) {parts}}}"
-            self._replace(e, self._made(e, e.kind, f"; assign y = {new};"))
-            return "it has no bits"
+            return self._replace(e.expression, f"({n} < 0 ? 0 : {n})", "it has no bits")
         while user.kind in _AS_WIDE:
             user = user.parent
         if user.kind in _BY_WIDTH:
             return None
         new = f"({n} < 1 ? 1'b0 : {{({n} < 1 ? 1 : {n}) {parts}}})"
-        self._replace(e, self._made(e, Kind.ParenthesizedExpression, f"; assign y = {new};"))
-        return "it is taken for zero"
+        return self._replace(e, new, "it is taken for zero")
 
     def _braces(self, e: Any) -> str | None:
         if len(e.expressions) > 1 or e.parent.kind == Kind.MultipleConcatenationExpression:
             return None
-        self._replace(e, e.expressions[0])
-        return "it has no bits"
+        return self._replace(e, text_of(e.expressions), "it has no bits")
 
     def _live_range(self, select: Any) -> str | None:
         is_constant = around(select, syntax.ParameterDeclarationBaseSyntax) is not None
         return None if is_constant else self.range(select)
 
-    def range(self, select: Any) -> str:
+    def range(self, select: Any) -> str | None:
         """Makes a `[left:right]` legal whichever way it runs."""
-        x, y = (f"$rtoi($itor({_text(end)}))" for end in (select.left, select.right))
-        width = f"({x} - {y} : ({x} < {y} ? {y} - {x} : {x} - {y}) + 1 : 1)"
-        return self._select(select, f"({x} < {y} ? {x} : {y}) +:", width)
+        x, y = (f"$rtoi($itor({text_of(end)}))" for end in (select.left, select.right))
+        width = f"({x} - {y} : ({x} < {y} ? {y} - {x} : {x} - {y}) + 1 : {RANGE})"
+        return self._replace(select, f"({x} < {y} ? {x} : {y}) +: {width}", _UNUSABLE)
 
-    def _select(self, old: Any, start: str, width: str) -> str:
-        """`width` is a `min:typ:max`, so that the reader can tell what was written.
+    def _comma(self, connection: Any) -> str | None:
+        listed = connection.parent.connections
+        place = next(number for number, one in enumerate(listed) if one is connection)
+        is_done = self.edits.replace(connection, (listed[place - 1], ""))
+        return "the spare comma is left out" if is_done else None
 
-        Its `min` is the width that was written, or with a `max` of 1 it is `left - right`.
-        """
-        self._replace(
-            old, self._made(old, Kind.ElementSelect, f"; assign y = x[{start} {width}];").selector
-        )
-        return "nothing may depend on it"
+    def _delay(self, delay: Any) -> str | None:
+        return self._replace(delay, "", "the delay takes no time")
 
-    def _comma(self, connection: Any) -> str:
-        self._remove(connection)
-        return "the spare comma is left out"
-
-    def _delay(self, delay: Any) -> str:
-        timed = delay.parent
-        is_statement = timed.kind == Kind.TimingControlStatement
-        self._replace(timed, timed.statement if is_statement else timed.expr)
-        return "the delay takes no time"
+    def _message(self, name: Any) -> str | None:
+        """A unit's message may name a signal of a parent that is not there."""
+        statement = around(name, syntax.ExpressionStatementSyntax)
+        if statement is None or name.parent.kind != Kind.ScopedName:
+            return None
+        if statement.expr.getFirstToken().valueText not in _MESSAGES:
+            return None
+        return self._replace(statement.expr, "", "the model leaves out this message")
 
     def _declaration(self, declaration: Any) -> str | None:
         has_value = any(one.initializer for one in _items(declaration.declarators))

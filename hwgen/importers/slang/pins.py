@@ -5,12 +5,36 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from pyslang import ast
+
 from hwgen.errors import Location
 from hwgen.importers.slang.variables import Layout
 from hwgen.lang import Array, SInt, Struct, UInt
 from hwgen.lang.signal import Type
 from hwgen.syntax.names import exact
 from hwgen.syntax.text import Parameter, literal
+
+
+class Bus(NamedTuple):
+    """An interface port, or one element of an array of them."""
+
+    port: Any
+    instance: Any
+    number: int | None = None
+
+    @property
+    def name(self) -> str:
+        suffix = "" if self.number is None else f"_{self.number}".replace("-", "m")
+        return f"{self.port.name}{suffix}"
+
+
+def buses_of(port: Any) -> list[Bus]:
+    """From the lowest index up. There are none if it has several dimensions, or no named type."""
+    connected = port.connection[0]
+    if not isinstance(connected, ast.InstanceArraySymbol):
+        return [Bus(port, connected)] if isinstance(connected, ast.InstanceSymbol) else []
+    elements = enumerate(connected.elements, connected.range.lower)
+    return [Bus(port, one, n) for n, one in elements if isinstance(one, ast.InstanceSymbol)]
 
 
 class Pin(NamedTuple):
@@ -21,8 +45,8 @@ class Pin(NamedTuple):
     is_input: bool
     where: Location | None
     symbol: Any
-    interface: Any = None
-    """The port that it is a member of."""
+    interface: Bus | None = None
+    """What it is a member of."""
 
     @property
     def is_plain(self) -> bool:
@@ -85,7 +109,7 @@ def adapter(
 ) -> str:
     """What follows a module's name: a vector for each pin, and an instance of the top."""
     ports, lines, connections = [], list[str](), dict[str, str]()
-    buses: dict[Any, list[str]] = {pin.interface: [] for pin in pins if pin.interface}
+    buses: dict[Any, dict[str, list[str]]] = {p.interface.port: {} for p in pins if p.interface}
     for number, pin in enumerate(pins):
         outer, own = exact(names.get(pin.name, pin.name)), exact(pin.symbol.name)
         ports.append(
@@ -97,15 +121,23 @@ def adapter(
             connections[own] = f"hwgen_{number}"
             lines += [_declared(connections[own], pin.symbol.type) + ";"]
             lines += _connection(pin, outer, connections[own])
-        elif pin.interface.connection[0].body.findPort(pin.symbol.name):
-            buses[pin.interface].append(f".{own}({outer})")
+        elif pin.interface.instance.body.findPort(pin.symbol.name):
+            buses[pin.interface.port].setdefault(own, []).append(outer)
         else:
-            lines += _connection(pin, outer, f"{exact(pin.interface.name)}.{own}")
-    for bus, own_ports in buses.items():
-        connections[exact(bus.name)] = exact(bus.name)
-        lines.insert(
-            0, f"{exact(bus.interfaceDef.name)} {exact(bus.name)}({', '.join(own_ports)});"
+            port, _, index = pin.interface
+            element = "" if index is None else f"[{index}]"
+            lines += _connection(pin, outer, f"{exact(port.name)}{element}.{own}")
+    for port, own_ports in buses.items():
+        name = connections[exact(port.name)] = exact(port.name)
+        bounds, step = "", 1
+        if isinstance(array := port.connection[0], ast.InstanceArraySymbol):
+            left, right = array.range.left, array.range.right
+            bounds, step = f"[{left}:{right}]", -1 if left > right else 1
+        given = (
+            f".{own}({{{', '.join(outers[::step])}}})" if bounds else f".{own}({outers[0]})"
+            for own, outers in own_ports.items()
         )
+        lines.insert(0, f"{exact(port.interfaceDef.name)} {name}{bounds}({', '.join(given)});")
     values = ", ".join(f".{exact(name)}({literal(value)})" for name, value in parameters)
     joined = ",\n    ".join(f".{port}({value})" for port, value in connections.items())
     lines.append(f"{exact(top)} {values and f'#({values}) '}hwgen_core(\n    {joined}\n  );")

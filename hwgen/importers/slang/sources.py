@@ -14,7 +14,8 @@ import pyslang
 from pyslang import Diags, ast, parsing, syntax
 
 from hwgen.errors import DesignError, HwgenError, InputError, Location, here, suggest
-from hwgen.importers.slang.mending import Mender, around, nodes_of
+from hwgen.importers.slang.editing import around, nodes_of
+from hwgen.importers.slang.mending import Mender
 from hwgen.importers.source import Source
 from hwgen.syntax.names import exact
 from hwgen.syntax.sources import COMPILED, definitions
@@ -75,22 +76,34 @@ class Parsed:
         self._said: dict[str, None] = {}
         self.prefix = f"{source.top}."
         """What comes before the paths of the top's own signals."""
-        self._parse(())
-        # A .v file may use SystemVerilog's keywords as names, or SystemVerilog itself.
-        old: set[Path] = set()
+        self._mended: dict[Path, str] = {}
+        self._old: set[Path] = set()
+        """The .v files that use SystemVerilog's keywords as names. Others may use SystemVerilog."""
+        self._parse()
         errors = first = self._syntax_errors
-        while errors and (file := self._file_of(errors[0])).suffix == ".v" and file not in old:
-            old.add(file)
-            self._parse(old)
+        while (
+            errors and (file := self._file_of(errors[0])).suffix == ".v" and file not in self._old
+        ):
+            self._old.add(file)
+            self._said.clear()
+            self._parse()
             errors = self._syntax_errors
-        if errors and old and len(first) <= len(errors):
-            self._parse(())
-        self.mender.apply()
+        if errors and self._old and len(first) <= len(errors):
+            self._old.clear()
+            self._parse()
 
-    def _parse(self, old: Container[Path]) -> None:
+    def _mend(self) -> bool:
+        """Parses the files again with the edits that are planned, if there are any."""
+        if texts := self.mender.edits.applied(self._mended):
+            self._mended |= texts
+            self._parse()
+        return bool(texts)
+
+    def _parse(self) -> None:
         self.manager = manager = pyslang.SourceManager()
         self._names.clear()
-        self._said.clear()
+        for path, mended in self._mended.items():
+            manager.assignText(str(path), mended)
         lexing, macros = parsing.LexerOptions(), parsing.PreprocessorOptions()
         if not self.simulation:
             skip = syntax.CommentHandler(syntax.CommentHandler.Kind.TranslateOff, "translate_on")
@@ -111,14 +124,14 @@ class Parsed:
             self._names[text.id] = str(file)
             start, end = (
                 ('`begin_keywords "1364-2001-noconfig"', "`end_keywords")
-                if file in old
+                if file in self._old
                 else ("", "")
             )
             buffers += [manager.assignText(f"`default_nettype wire\n{start}\n"), text]
             buffers.append(manager.assignText(f"{end}\n"))
         self._options = [lexing, macros, parser]
         self.tree = syntax.SyntaxTree.fromBuffers(buffers, manager, pyslang.Bag(self._options))
-        self.mender = Mender(self.tree, self.line)
+        self.mender = Mender(self.tree)
         self._syntax_errors = self._errors(self.tree.diagnostics)
 
     def _file_of(self, diagnostic: Any) -> Path:
@@ -145,8 +158,7 @@ class Parsed:
     def line(self, place: Any) -> Location | None:
         """In a macro, it is the line that uses the macro."""
         place = self.manager.getFullyExpandedLoc(place)
-        if (buffer := place.buffer) in self.mender.lines:
-            return self.mender.lines[buffer]
+        buffer = place.buffer
         if (name := self._names.get(buffer)) is None:
             path = self.manager.getFullPath(buffer)
             name = self._names[buffer] = str(path) if path.is_absolute() else ""
@@ -216,7 +228,7 @@ class Parsed:
         values = [(name, literal(value)) for name, value in self.source.extern.parameters]
         options.paramOverrides = [f"{name}={text}" for name, text in values if top != _OUTER]
         self.compilation = ast.Compilation(pyslang.Bag([*self._options, options]))
-        self.compilation.addSyntaxTree(self.mender.tree)
+        self.compilation.addSyntaxTree(self.tree)
         self._refuse(self._syntax_errors)
         if top == _OUTER:
             given, name = ", ".join(f".{n}({text})" for n, text in values), self.source.top
@@ -245,7 +257,7 @@ class Parsed:
             self.source = given
             top = self._top()
             errors = self._errors(self._faults(top))
-            if not self.mender.apply():
+            if not self._mend():
                 break
         else:
             raise DesignError(f"cannot make this legal: {list(self._said)[-1]}")
@@ -281,7 +293,7 @@ class Parsed:
                 if one.isLocalParam and one.name in given and self.mender.parameters(name=one.name):
                     said = f"{one.name} is not in its module's #(...); it is set all the same"
                     self._said[f"{self.line(one.location)}: {said}"] = None
-            if self.mender.apply():
+            if self._mend():
                 found = list(self._compiled(top).topInstances)
             known = {one.name: one for one in found[0].body.parameters if not one.isLocalParam}
             values = tuple((name, _exactly(name, v, known)) for name, v in extern.parameters)

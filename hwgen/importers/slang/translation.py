@@ -20,7 +20,7 @@ from hwgen.importers.slang.clocks import Clocks, Edge
 from hwgen.importers.slang.hierarchy import Hierarchy
 from hwgen.importers.slang.logic import NO_TRI_STATE
 from hwgen.importers.slang.loops import ordered, users_of
-from hwgen.importers.slang.pins import Pin
+from hwgen.importers.slang.pins import Bus, Pin, buses_of
 from hwgen.importers.slang.places import Place
 from hwgen.importers.slang.process import Process
 from hwgen.importers.slang.signals import Signals
@@ -167,7 +167,7 @@ class _Translation:
     def _place(self, pin: Pin) -> Place:
         return self.reader.lookup(pin.symbol) if pin.interface else self.reader.inside(pin.symbol)
 
-    def _add(self, name: str, symbol: Any, is_input: bool, interface: Any = None) -> None:
+    def _add(self, name: str, symbol: Any, is_input: bool, interface: Bus | None = None) -> None:
         b, reader, layout = self.logic, self.reader, self.reader.layout(symbol)
         if layout.form is not Form.BITS:
             raise reader.refusal(f"the port {name}, which is a {symbol.type},")
@@ -188,9 +188,10 @@ class _Translation:
         if not port.isNullPort:
             self._add(port.name, port, port.direction.name == "In")
 
-    def _members(self, port: Any) -> None:
+    def _members(self, bus: Bus) -> None:
         """What the design drives is an output, and the rest are inputs, if a modport has them."""
-        circuit, (instance, modport) = self.circuit, port.connection
+        circuit, port, instance = self.circuit, bus.port, bus.instance
+        modport = instance.body.find(port.modport) if port.modport else None
         driven = {cell.variable for cell in (*circuit.drivers, *circuit.updates)} | {
             *circuit.writes
         }
@@ -207,7 +208,7 @@ class _Translation:
                 is_own_input = instance.body.findPort(member.name) and not is_driven
                 way = ways.get(member, "" if modport and not is_own_input else usual)
                 if way == "Out" or (way == "In" and not is_driven):
-                    self._add(f"{port.name}_{member.name}", member, way == "In", port)
+                    self._add(f"{bus.name}_{member.name}", member, way == "In", bus)
 
     def _read(self) -> None:
         b, buses = self.logic, []
@@ -215,16 +216,16 @@ class _Translation:
             b.where = self.parsed.line(port.location)
             if not isinstance(port, ast.InterfacePortSymbol):
                 self._port(port)
-            elif isinstance(port.connection[0], ast.InstanceSymbol):
-                buses.append((port, b.where))
+            elif found := buses_of(port):
+                buses += [(bus, b.where) for bus in found]
             else:
                 hint = "wrap the module in one that declares the interfaces"
                 raise self.reader.refusal(
-                    f"the port {port.name}, which is not one interface,", hint
+                    f"the port {port.name}, which is not one interface or one row of them,", hint
                 )
-        self.reader.read_all([*(port.connection[0] for port, _ in buses), self.top])
-        for port, b.where in buses:
-            self._members(port)
+        self.reader.read_all([*(bus.instance for bus, _ in buses), self.top])
+        for bus, b.where in buses:
+            self._members(bus)
 
     def _show_signals(self) -> None:
         b, reader = self.logic, self.reader
