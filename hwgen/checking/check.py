@@ -7,13 +7,21 @@ from numbers import Integral, Real
 
 from hwgen.checking.bench.buses import buses
 from hwgen.checking.bench.points import Cover
-from hwgen.checking.checker import Checker, Progress, asserts, crosses, kernel_of, unchecked_outputs
+from hwgen.checking.checker import (
+    Checker,
+    Progress,
+    asserts,
+    at_full_rate,
+    crosses,
+    kernel_of,
+    unchecked_outputs,
+)
 from hwgen.checking.mutation import Grading, Mutant
 from hwgen.checking.proving import Prover
 from hwgen.checking.results import Checked, coverage_of, least
 from hwgen.checking.variants import variants
 from hwgen.compiler import compile_design
-from hwgen.errors import DesignError, InputError, here
+from hwgen.errors import DesignError, InputError, Mismatch, here
 from hwgen.ir import Netlist
 from hwgen.lang import Design
 from hwgen.lang.modules import REFERENCE, declaration, routing, with_routing
@@ -71,8 +79,10 @@ def check(
             raise InputError(f"timeout must be a number of seconds, not {timeout!r}", where=here())
     checker = Checker(design, vectors, int(seed), engine, progress)
     work = [(checker, _subjects(checker))]
-    if kernel := kernel_of(design):
-        inner = Checker(kernel, vectors, int(seed), engine, progress)
+    kernel = kernel_of(design)
+    hurried = at_full_rate(kernel or design)
+    for part in filter(None, [kernel, hurried]):
+        inner = Checker(part, vectors, int(seed), engine, progress)
         work = [(inner, _subjects(inner)), *work]
     work = [(one, compiled) for one, compiled in work if compiled]
     if not work:
@@ -80,7 +90,13 @@ def check(
     counts, used = [], engine
     for one, compiled in work:
         compare = partial(one.exhaust, scheduler=scheduler) if exhaustive else one.sample
-        counts += [compare(name, hardware) for name, hardware in compiled]
+        try:
+            counts += [compare(name, hardware) for name, hardware in compiled]
+        except Mismatch as mismatch:
+            if one.design is hurried:
+                note = "the trace is for this design at interval=1, which has the same transfers"
+                mismatch.hint = "; ".join(filter(None, [mismatch.hint, note]))
+            raise
         used = one.engine
         _refuse_nothing_judged(one, compiled)
     proofs: dict[str, int | None] = {}

@@ -20,11 +20,12 @@ from hwgen.checking.search import USUAL_VECTORS, Effort
 from hwgen.compiler import compile_reference, flat_model
 from hwgen.compiler.accelerating import Accelerator
 from hwgen.compiler.externs import latency_of_verilog, with_imported_models
+from hwgen.compiler.streaming import Streamed
 from hwgen.errors import HwgenError, InputError, Mismatch, here
 from hwgen.ir import Kind, Netlist, Node, Skipped, ops
 from hwgen.lang import Design
 from hwgen.lang.elaborate import interface
-from hwgen.lang.modules import REFERENCE, choices, routing, use_within, with_routing
+from hwgen.lang.modules import REFERENCE, choices, marked_like, routing, use_within, with_routing
 from hwgen.lang.ports import declared_ports
 from hwgen.passes.clocking import late_crossings
 from hwgen.running import engines
@@ -71,6 +72,13 @@ def kernel_of(design: Design) -> Design | None:
     if settled := routing(design):
         settled = settled._replace(clock_mhz=getattr(design, "mhz", None) or settled.clock_mhz)
     return with_routing(use_within(design.design, choices(design)), settled)
+
+
+def at_full_rate(design: Design) -> Design | None:
+    """A streamed design without its interval, which makes each deep state slower to reach."""
+    if not isinstance(design, Streamed) or design.interval in (1, "auto"):
+        return None
+    return marked_like(replace(design, interval=1), design)
 
 
 def unchecked_outputs(design: Design) -> tuple[str, ...]:
@@ -298,10 +306,13 @@ class Checker:
         return crossing_hazards(self.searched)
 
     def limits(self) -> tuple[str, ...]:
-        """What the stimuli left out, since the reference's own results depend on it."""
+        """What the stimuli left out, mostly since the reference's own results depend on it."""
         comparisons = self.searched
         every = [c.manners for c in comparisons if c.pair.by_transfers]
         left_out = {
+            "a run long enough to fill its delay lines": not all(
+                c.search.filled for c in comparisons
+            ),
             "a reset with transfers in flight": not all(m.sudden_resets for m in every),
             "a consumer that waits for valid": not all(m.waiting_consumers for m in every),
             "a new offer that overtakes one waiting since a rest": not all(

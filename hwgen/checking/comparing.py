@@ -116,8 +116,9 @@ class Comparison:
             self._handshake = (lockstep, found) if found else (self.search, failure)
         mismatch = self.explain(*self._handshake)
         mismatch.hint = (
-            f"the reference's own transfers on {stream} depend on timing, so an implementation "
-            "has to match its handshakes cycle for cycle"
+            f"the reference's own transfers on {stream} depend on timing, so the hardware has to "
+            "match its handshakes cycle for cycle; if they should not, it loses or repeats some "
+            "under stalls; if they should, @module(latency=0) keeps a clock from adding stages"
         )
         return mismatch
 

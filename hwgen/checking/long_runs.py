@@ -1,4 +1,4 @@
-"""Long runs, which take counters to their ends.
+"""Long runs, which take counters to their ends and fill delay lines.
 
 Some lanes run without resets, in stages that double in length. After each stage, a lane goes on if
 it is still moving some counter steadily in one direction. The others are replaced by copies of
@@ -17,6 +17,7 @@ from hwgen.checking.bench.controls import ALWAYS, Knob
 from hwgen.checking.bench.points import Carry
 from hwgen.checking.lanes import Controls
 from hwgen.checking.record import Record, Start
+from hwgen.ir import ops
 
 LONGEST_RUN = 1 << 25
 """In cycles. It is enough to wrap a counter of 24 bits that steps in every other cycle."""
@@ -34,6 +35,10 @@ _NARROW = 3
 _VECTOR_COST = 4
 """Of those fewest lanes, against one."""
 _STEADY = {"reset": 0, "rest": 0, "floods": 0}
+_FILLING = {Knob.BIT: (15 * ALWAYS // 16, ALWAYS // 2, ALWAYS // 16), Knob.HOLD: (0, 0, 0)}
+"""Lanes in which values keep changing, and an enable of either level is mostly on."""
+_BUFFERED = 256
+"""A longer delay line runs as a circular buffer, and costs no more."""
 
 _Speeds = NDArray[np.float64]
 """In steps a cycle, with a sign, for each lane and each counter."""
@@ -150,6 +155,27 @@ class LongRuns:
             changes = copies & ((random.random(count) < 0.3) | (name == "key"))
             controls[name][changes] = fresh[name][changes]
         return parents.tolist(), controls
+
+
+def fill_chains(record: Record, work: float) -> bool:
+    """Runs until values have passed through every delay line. Gives whether the work allowed it.
+
+    No counter shows how far they have come, so the length is read from the netlists.
+    """
+    lanes = record.lanes
+    nodes, needed = lanes.bench.netlist.nodes, 3 * lanes.bench.pair.filling
+    if needed < _FIRST_STAGE:
+        return True
+    delays = sum(node.op is ops.REG and nodes[node.args[0]].op is ops.REG for node in nodes)
+    allowed = work / (len(nodes) - delays + min(delays, _BUFFERED))
+    count = lanes.few if needed * _VECTOR_COST * 8 < allowed else _NARROW
+    cycles = int(min(needed, max(allowed / _NARROW, 2), LONGEST_RUN))
+    controls = lanes.setting(record.controls(count), _STEADY)
+    for name, knob in lanes.bench.knobs.items():
+        if knob in _FILLING:
+            controls[name][:_NARROW] = _FILLING[knob]
+    record.run([record.power_up] * count, controls, cycles)
+    return 2 * cycles >= needed
 
 
 def _leaders(pace: _Speeds) -> list[int]:

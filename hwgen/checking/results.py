@@ -44,7 +44,7 @@ class Checked:
         unreached: The other points.
         unchecked: The outputs that are declared `checked=False`.
         externs: Those whose Verilog was compared.
-        limits: What the stimuli did not do, since the reference itself does not bear it.
+        limits: What the stimuli did not do, mostly since the reference itself does not bear it.
         mutants: How many faults were planted, or None if that was not asked for.
         survivors: The faults that were neither caught nor proved harmless.
         judged: What was asked of the reference itself, such as "keeps its assertions".

@@ -26,7 +26,7 @@ from hwgen.checking.bench.rates import AT_RATES
 from hwgen.checking.bench.scoreboard import Finding, Rule
 from hwgen.checking.coincidences import cross_rare_conditions
 from hwgen.checking.lanes import AS_GIVEN, LANES, History, Lanes
-from hwgen.checking.long_runs import LongRuns
+from hwgen.checking.long_runs import LongRuns, fill_chains
 from hwgen.checking.record import Failure, FoundError, Record, Round, Start, counts
 from hwgen.ir.rows import encode
 from hwgen.running import engines
@@ -76,6 +76,8 @@ class Search:
         self.scale = effort.vectors / USUAL_VECTORS * (1e-3 if self.engine == "python" else 1)
         self._points = slice(len(bench.findings), self.lanes.flags - 1)
         self.unreachable: set[Point] = set()
+        self.filled = True
+        """Whether some run was long enough to fill every delay line."""
         self.leads: list[Trace] = []
         """Rows that lead to states worth going on from."""
 
@@ -170,7 +172,8 @@ class Search:
         if self._solve():
             self._widen(work / 4)
         self._refute()
-        runs = LongRuns(self.record, _DEEP_WORK * min(self.scale, 4) / self.lanes.size)
+        deep = _DEEP_WORK * min(self.scale, 4)
+        runs = LongRuns(self.record, deep / self.lanes.size)
         # What is still unreached may wait for a timer that is no counter, such as an LFSR.
         least = int(work / 2 / self.lanes.size / self.lanes.few) * bool(self._left())
         for cycles in (least, 0):
@@ -180,6 +183,7 @@ class Search:
         runs.run_stirred()
         if cross_rare_conditions(self.record, self._left(), work / self.lanes.size):
             self._widen(work / 4)
+        self.filled = fill_chains(self.record, deep)
 
     def _run_at_steep_rates(self, work: float) -> None:
         """A round is too short to see much of a clock that is far slower than another."""

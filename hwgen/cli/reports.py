@@ -33,8 +33,8 @@ def as_text(found: Report, surroundings: str) -> str:
     rates: list[tuple[str, DomainRate | Report]] = [("", found)]
     if has_several:
         rates = [(domain.name, domain) for domain in found.domains]
-    lines = [f"{found.top} on {found.target}, with a latency of {found.latency}"]
-    lines[0] += f" and an interval of {found.interval}" * (found.interval > 1)
+    pace = f"an interval of {found.interval}" * (found.interval > 1)
+    lines = [f"{found.top} on {found.target}, with {pace or f'a latency of {found.latency}'}"]
     lines += [f"  {name:<12}{count:>9,}" for name, count in found.counts.items()]
     for name, rate in rates:
         if rate.fmax_mhz is not None:

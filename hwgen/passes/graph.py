@@ -103,6 +103,21 @@ def fewest_cycles(flat: Netlist) -> int | None:
     return None
 
 
+def longest_chain(nodes: Sequence[Node]) -> int:
+    """The most registers that a value may pass through, going round each loop once.
+
+    A loop counts as at least the width of its widest register, which may be shifted bit by bit.
+    """
+    graph, lengths = [node.args for node in nodes], [0] * len(nodes)
+    for found in components(graph):
+        widths = [nodes[i].width for i in found if nodes[i].op in (ops.REG, ops.STAGE)]
+        own = max([len(widths), *(widths if is_loop(graph, found) else ())])
+        length = own + max((lengths[arg] for i in found for arg in graph[i]), default=0)
+        for index in found:
+            lengths[index] = length
+    return max(lengths, default=0)
+
+
 def loop_through(graph: Graph, start: int, component: Collection[int]) -> list[int]:
     """The shortest loop through a node, in the direction that values flow."""
     members = set(component)

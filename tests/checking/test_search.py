@@ -32,6 +32,7 @@ from hwgen import (
     reference,
     require,
     stage,
+    streamed,
     use,
     when,
 )
@@ -89,6 +90,36 @@ def test_a_value_from_the_designs_state_is_fed_back(monkeypatch):
 def test_the_solver_reaches_what_no_value_at_hand_does():
     found = failing(flagged(lambda x: U32.wrap(x * 0x9E37_79B1) == 0x1234_5678, U32))
     assert found.inputs["x"] * 0x9E37_79B1 % 2**32 == 0x1234_5678
+
+
+def late_event(x):
+    return delay(x == 3, 5000)
+
+
+def shifted_event(x):
+    bits = Reg(UInt(5000))
+    bits.drive(concat(bits[0:4999], x == 3))
+    return bits[4999]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("event", [late_event, shifted_event])
+def test_a_long_delay_line_is_filled(event):
+    assert failing(flagged(event)).trace["x"][-5001] == 3
+
+
+def test_a_delay_line_that_was_not_filled_is_named():
+    passed = check(flagged(lambda x: delay(x == 3, 300)), vectors=20, engine="python")
+    assert passed.limits == ("a run long enough to fill its delay lines",)
+
+
+@pytest.mark.slow
+def test_an_interval_hides_no_deep_fault():
+    """At this interval the counter would take 2^28 cycles to get there."""
+    design = streamed(flagged(lambda x: counter(13, x[0])[12]), interval=65_536)
+    with pytest.raises(Mismatch, match="interval=1") as caught:
+        check(design)
+    assert caught.value.cycle >= 2**12
 
 
 @pytest.mark.slow

@@ -23,6 +23,7 @@ from hwgen.lang.ports import ports_of
 from hwgen.lang.scalar import Scalar
 from hwgen.passes.block_resets import clears_rows
 from hwgen.passes.clocking import on_one_clock
+from hwgen.passes.graph import longest_chain
 
 Trace = NDArray[np.uint8]
 """Rows of stimuli from power-up, of shape (cycles, bytes). `Pair.row` has their layout."""
@@ -202,6 +203,12 @@ class Pair:
     def interval(self) -> int:
         """The most cycles that any streamed design in it takes for each transfer."""
         return max(module.interval for side in self.sides for module in side.netlist.modules())
+
+    @cached_property
+    def filling(self) -> int:
+        """The fewest cycles in which a value can pass through the longest chain of registers."""
+        chains = longest_chain(self.specification.flat.nodes) * self.interval
+        return max(chains, longest_chain(self.hardware.flat.nodes))
 
     @property
     def queue_depth(self) -> int:
