@@ -6,6 +6,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hwgen.ir import Extern
+from hwgen.syntax.text import Parameter, Verbatim, literal
+
+
+class Aggregate(Verbatim):
+    """The value of a struct or an array, which keeps its parts."""
+
+    parts: dict[str, Parameter] | list[Parameter]
+
+    @classmethod
+    def of(cls, parts: dict[str, Parameter] | list[Parameter]) -> Aggregate:
+        if isinstance(parts, dict):
+            items = [f"{member}: {literal(one)}" for member, one in parts.items()]
+        else:
+            items = list(map(literal, parts))
+        made = cls(f"'{{{', '.join(items)}}}")
+        made.parts = parts
+        return made
 
 
 @dataclass(frozen=True)

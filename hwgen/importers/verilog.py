@@ -16,12 +16,12 @@ from hwgen.errors import InputError, here
 from hwgen.importers.blocks import check_pins, fit, without_latency
 from hwgen.importers.domains import Resets, with_crossings
 from hwgen.importers.file_lists import Listed
-from hwgen.importers.source import Source
+from hwgen.importers.source import Aggregate, Source
 from hwgen.ir import Extern, Kind, Netlist, Skipped, ops
 from hwgen.lang.modules import Files
 from hwgen.syntax.scanning import mentions
 from hwgen.syntax.sources import COMPILED
-from hwgen.syntax.text import Parameter, Verbatim, literal
+from hwgen.syntax.text import Parameter
 
 FIND: Any = "any reset"
 """As `reset`, it ties the inputs that turn out to be resets. No pin has such a name."""
@@ -193,18 +193,16 @@ def _value(name: str, value: Any) -> Parameter:
     if isinstance(value, Mapping) and value:
         for member in value:
             _check_name(member, "member")
-        items = [f"{member}: {literal(_value(name, one))}" for member, one in value.items()]
-    elif isinstance(value, list | tuple) and value:
-        items = [literal(_value(name, one)) for one in value]
-    elif isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value)):
+        return Aggregate.of({member: _value(name, one) for member, one in value.items()})
+    if isinstance(value, list | tuple) and value:
+        return Aggregate.of([_value(name, one) for one in value])
+    if isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value)):
         return value
-    else:
-        raise InputError(
-            f"{name} is {value!r}, but a Verilog parameter is an int, bool, finite float or str, "
-            "or a list or a dict of them",
-            where=here(),
-        )
-    return Verbatim(f"'{{{', '.join(items)}}}")
+    raise InputError(
+        f"{name} is {value!r}, but a Verilog parameter is an int, bool, finite float or str, "
+        "or a list or a dict of them",
+        where=here(),
+    )
 
 
 def _define(name: str, value: Any) -> tuple[str, str]:

@@ -74,7 +74,8 @@ def _attribute(value: Parameter) -> tuple[str, str]:
     """A parameter's MLIR type and value. What CIRCT would print wrongly is given verbatim."""
     if isinstance(value, bool):
         return "i1", str(int(value))
-    if type(value) is not Verbatim and isinstance(value, str) and not re.search(r"`|/[*/]", value):
+    is_verbatim = isinstance(value, Verbatim)
+    if isinstance(value, str) and not is_verbatim and not re.search(r"`|/[*/]", value):
         return "none", mlir_string(value)
     if isinstance(value, int) and (width := integer_width(value)) <= 64:
         return f"si{width}", str(value)

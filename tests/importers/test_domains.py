@@ -344,3 +344,13 @@ def test_resets_and_outputs_go_by_their_edges_and_their_names(write):
         ["brst", "high"],
     ]
     assert netlist.domains[netlist.outputs[-1].domain].clock == "clk_dst_i"
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_the_latch_of_an_or_gate_starts_with_its_initial_value(write, first):
+    text = f"""module m(input clk, off, output reg [3:0] n = 0);
+      reg held = {first}; always_latch if (clk) held = off;
+      wire gated = clk | held; always @(posedge gated) n <= n + 1;
+    endmodule"""
+    model = Model(from_verilog(write("m.sv", text), top="m"), engine="python")
+    assert model(off=[1] * 4).n[-1] == 1 - first

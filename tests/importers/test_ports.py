@@ -155,10 +155,12 @@ def test_an_axi_bus_on_request(write, protection):
 
 PARAMETERS = """
 package p; typedef enum logic [1:0] { A, B = 3 } mode;
-  typedef struct packed { logic [3:0] hi, lo; } pair; endpackage
+  typedef struct packed { logic [3:0] hi, lo; } pair;
+  typedef struct packed { mode e; mode [1:0] row; } set; endpackage
 module m #(parameter p::mode E = p::A, parameter int L[2] = '{0, 0}, parameter p::pair S = 0,
            parameter type T = logic, parameter real R = 0, parameter string N = "",
-           parameter U = 0, parameter [99:0] W = 0) (output signed [127:0] y);
+           parameter p::set C = 0, parameter U = 0,
+           parameter [99:0] W = 0) (output signed [127:0] y);
   assign y = VALUE;
 endmodule
 """
@@ -171,6 +173,7 @@ endmodule
         ("E", 3, "E", 3),
         ("L", [4, -5], "L[1] * L[0]", -20),
         ("S", {"lo": 1, "hi": 2}, "S", 0x21),
+        ("C", {"e": "B", "row": ["A", "B"]}, "C", 0b11_00_11),
         ("T", "logic [6:0]", "$bits(T)", 7),
         ("R", 0.1 + 0.2, "R == 0.1 + 0.2", 1),
         ("N", 'a"\\é', 'N == "a\\"\\\\\\303\\251"', 1),
@@ -193,6 +196,7 @@ def test_a_parameter_arrives_in_the_model_and_in_a_build(
     [
         ({"E": "C"}, "E cannot be 'C'"),
         ({"E": 1}, "E cannot be 1"),
+        ({"C": {"e": "MUL", "row": 0}}, "C.e cannot be 'MUL'"),
         ({"T": 3}, "T is a type"),
         ({"L": [1]}, "in the parameters"),
         ({"R": float("inf")}, "finite float"),
@@ -201,6 +205,22 @@ def test_a_parameter_arrives_in_the_model_and_in_a_build(
 def test_a_parameter_that_does_not_fit(write, given, message):
     with pytest.raises((DesignError, InputError), match=message):
         from_verilog(write("m.sv", PARAMETERS.replace("VALUE", "0")), top="m", parameters=given)
+
+
+@pytest.mark.parametrize("given", [{"W": 2**100}, {"S": {"hi": -9, "lo": 15}}, {"L": [1, 2**32]}])
+def test_a_number_that_is_cut_short_gives_a_warning(write, given):
+    with pytest.warns(UserWarning, match="keeps only the low bits") as said:
+        from_verilog(write("m.sv", PARAMETERS.replace("VALUE", "0")), top="m", parameters=given)
+    assert len(said) == 1
+
+
+def test_a_probe_goes_through_an_interface_port(write):
+    top = "module t(input clk, input [3:0] a); bus i(clk); assign i.ask = a; m u(i); endmodule"
+    design = from_verilog(
+        write("m.sv", BUS.replace("PORT", "bus.server") + top), top="t", clock="clk"
+    )
+    out = Model(design, engine="python", probes=["u.b.answer"])(a=[3, 4])
+    assert out["u.b.answer"].tolist() == [9, 4]
 
 
 def test_a_projects_file_list(write, monkeypatch, tmp_path):

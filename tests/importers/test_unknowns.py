@@ -5,7 +5,17 @@ from dataclasses import replace
 
 import pytest
 
-from hwgen import Input, Output, UInt, externmodule, from_circt, from_verilog, passes
+from hwgen import (
+    Input,
+    Mismatch,
+    Output,
+    UInt,
+    check,
+    externmodule,
+    from_circt,
+    from_verilog,
+    passes,
+)
 from hwgen.compiler import compile_reference, flat_model
 from hwgen.engines.python import Lane
 from hwgen.ir import Kind, Node, ops, wrap
@@ -204,3 +214,19 @@ def test_a_cover_fires_when_it_is_reached(write):
     fired = [lane.cycle([0, a, b], 0)[1] for a, b in [(1, 1), (0, 2), (1, 2)]]
     assert fired[:2] == [[], []]
     assert [netlist.nodes[index].attr[:2] for index in fired[2]] == [(Kind.COVER, "both")]
+
+
+@pytest.mark.slow
+def test_a_proof_finds_what_needs_several_unwritten_words(write):
+    file = write(
+        "m.sv",
+        """
+        module m(input clk, input [5:0] a, output [7:0] y);
+          logic [7:0] t[64];
+          always @(posedge clk) if (a < 9) t[a] <= 0;
+          assign y = t[a];
+          assert property (@(posedge clk) {t[1], t[2], t[33], t[34]} != 32'h0102_07ff);
+        endmodule""",
+    )
+    with pytest.raises(Mismatch, match=r"m\.sv:5"):
+        check(from_verilog(file, top="m"), vectors=10, engine="python", prove=True)

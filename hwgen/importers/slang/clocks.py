@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from hwgen.errors import InputError, here, suggest
-from hwgen.importers.slang.bits import X, whole
+from hwgen.importers.slang.bits import whole
 from hwgen.importers.slang.decisions import FALSE, TRUE, Diagrams, TooLarge
 from hwgen.importers.slang.process import Clocking
 from hwgen.importers.slang.signals import Signals
@@ -141,7 +141,8 @@ class Clocks:
                 value, circuit = latch.data.part(bit, 1), self._signals.circuit
                 if steady != level:  # it closed at the clock's other edge
                     closing = circuit.clocking(whole(d.atoms[clock][0], 1), level)
-                    value = circuit.delayed(latch.name, value, whole(X, 1), closing, b.yes)
+                    first = latch.first.part(bit, 1)
+                    value = self._signals.delayed(latch.name, value, first, closing)
                 values[atom] = b.truth(value)
             elif stored := self._signals.stored.get(wire):
                 ticks = [self._tick(update.clocking) for update in stored.updates]

@@ -136,8 +136,16 @@ class Expressions(Places):
                 variable.net = symbol.netType.netKind.name
             elif symbol.initializer:
                 self.initialise(place, symbol.initializer)
+            elif layout.has_defaults:
+                self.circuit.initial.write(variable, 0, self.default(symbol), b.yes, False)
         self.named[symbol] = place
         return place
+
+    def default(self, symbol: Any) -> Bits:
+        """What a variable with no initial value starts with."""
+        if (layout := self.layout(symbol)).has_defaults:
+            return constant_bits(symbol.type.defaultValue, layout)
+        return layout.blank(layout.width)
 
     def initialise(self, place: Place, e: Any) -> None:
         outer, self.process = self.process, self.circuit.initial
@@ -318,11 +326,18 @@ class Expressions(Places):
         is_ordered = first_type.form is Form.STRING and "quality" not in name
         if is_ordered or Form.REAL in (first_type.form, second_type.form):
             return self.on_reals(e, name, [left, right])
-        x, y = self.value(left), self.value(right)
+        x, y = self.value(left), (self.wildcards if "Wildcard" in name else self.value)(right)
         if name in ("CaseEquality", "CaseInequality"):
             same = self.identical(x, y)
             return b.vector(same if name == "CaseEquality" else b.inverse(same))
         return operators.BINARY[name](b, x, y, first_type.signed, second_type.signed)
+
+    def wildcards(self, e: Any) -> Bits:
+        """The value of a pattern. Logic that chooses among its X and Z bits would lose them."""
+        count, value = len(self.logic.undefined), self.value(e)
+        if len(self.logic.undefined) > count:
+            return self.refused(e, "a pattern whose wildcards depend on a signal")
+        return value
 
     def identical(self, x: Bits, y: Bits) -> int:
         """`===`. An X that the Verilog spells out is identical to another, and to nothing else."""
@@ -435,7 +450,7 @@ class Expressions(Places):
             )
         while layout.is_unpacked_array and layout.element:
             layout = layout.element
-        words = self.value(item).pieces(layout.width)
+        words = self.wildcards(item).pieces(layout.width)
         return b.any(wildcard_equal(b, x, b.extended(word, x.width, signed)) for word in words)
 
 

@@ -14,9 +14,10 @@ from hwgen.importers.slang import operators
 from hwgen.importers.slang.assertions import Assertions
 from hwgen.importers.slang.bits import Bits, Z, constant, whole
 from hwgen.importers.slang.circuit import Circuit
-from hwgen.importers.slang.editing import around
+from hwgen.importers.slang.editing import around, text_of
 from hwgen.importers.slang.expressions import described
 from hwgen.importers.slang.logic import NO_TRI_STATE
+from hwgen.importers.slang.pins import buses_of
 from hwgen.importers.slang.places import Place
 from hwgen.importers.slang.process import Levels, Process
 from hwgen.importers.slang.sources import Parsed, assertions_in
@@ -27,6 +28,7 @@ _GATES = {"and": "BinaryAnd", "or": "BinaryOr", "xor": "BinaryXor"}
 _INVERTING = {"nand": "and", "nor": "or", "xnor": "xor", "not": "buf"}
 _PLAIN = (None, "Wire", "Tri", "UWire")
 _PULLS = {"pulldown": 0, "pullup": 1}
+_SIGNALS = ast.NetSymbol, ast.VariableSymbol
 _REFUSED = (ast.CheckerInstanceSymbol, ast.NetAliasSymbol, ast.UninstantiatedDefSymbol)
 
 
@@ -47,8 +49,8 @@ class Hierarchy(Assertions):
         super().__init__(circuit, parsed)
         self.modules: set[str] = set()
         """The names of those that the design uses."""
-        self.declared: list[Any] = []
-        """Every net and variable of every instance."""
+        self.declared: list[tuple[str, Any]] = []
+        """Every net and variable of every instance, by each of its paths."""
         self.inner_assumptions: set[Location | None] = set()
         self._blocks: list[tuple[Any, _Context]] = []
 
@@ -122,11 +124,12 @@ class Hierarchy(Assertions):
             if kind is ast.ProceduralBlockSymbol:
                 self._blocks.append((member, context))
             elif kind is ast.NetSymbol or kind is ast.VariableSymbol:
-                self.declared.append(member)
+                self.declared.append((self.path_of(member), member))
                 self._variable(member)
             elif kind is ast.ContinuousAssignSymbol:
                 b.where = self.parsed.line(member.location)
                 self.scope = context.path
+                self._check_strength(member)
                 with self.continuously():
                     self.value(member.assignment)
             elif kind is ast.InstanceSymbol:
@@ -137,6 +140,7 @@ class Hierarchy(Assertions):
                 self._instance(member, context.is_inner or (member.isModule and not is_bound))
             elif kind is ast.PrimitiveInstanceSymbol:
                 b.where = self.parsed.line(member.location)
+                self._check_strength(member)
                 with self.continuously():
                     self._gate(member)
             elif kind in (
@@ -150,6 +154,11 @@ class Hierarchy(Assertions):
                 b.where = self.parsed.line(member.location)
                 raise self.refusal(f"this {described(member)}")
 
+    def _check_strength(self, driver: Any) -> None:
+        holder = driver.syntax and driver.syntax.parent
+        if "highz" in text_of(getattr(holder, "strength", None)):
+            raise self.refusal("a driver with a highz strength", NO_TRI_STATE)
+
     def _variable(self, symbol: Any) -> None:
         is_net, b = isinstance(symbol, ast.NetSymbol), self.logic
         if not (symbol.initializer or (is_net and symbol.isImplicit)):
@@ -162,6 +171,7 @@ class Hierarchy(Assertions):
         if is_net and symbol.isImplicit:
             self.circuit.warn(f"{symbol.name} is not declared, so it is one bit")
         elif is_net:
+            self._check_strength(symbol)
             b.target = self.path_of(symbol)
             with self.continuously():
                 self.write(place, self.value(symbol.initializer), False)
@@ -177,7 +187,17 @@ class Hierarchy(Assertions):
 
     def _connect(self, instance: Any, connection: Any) -> None:
         port, e, b = connection.port, connection.expression, self.logic
-        if e is None or not isinstance(port, ast.PortSymbol) or port.isNullPort:
+        if isinstance(port, ast.InterfacePortSymbol):
+            for bus in buses_of(port):
+                path = self.path_of(port) + f"[{bus.number}]" * (bus.number is not None)
+                members = (one for one in bus.instance.body if isinstance(one, _SIGNALS))
+                self.declared += [(f"{path}.{one.name}", one) for one in members]
+        if not isinstance(port, ast.PortSymbol) or port.isNullPort:
+            return
+        if e is None:
+            pull = instance.definition.unconnectedDrive.name
+            if port.direction.name == "In" and pull in ("Pull0", "Pull1"):
+                self.feed(self.inside(port), constant(-int(pull[-1]), self.layout(port).width))
             return
         b.where = self.parsed.line(e.sourceRange.start) or self.parsed.line(instance.location)
         direction = "In" if e.bad else port.direction.name
@@ -277,7 +297,7 @@ class Hierarchy(Assertions):
             )
 
     def _clocked(self, events: Sequence[Any], run: Callable[[], None]) -> None:
-        """Of several edges, the clock is the one that the block does not test."""
+        """Of several edges, the clock is the one that the block does not test, or tests last."""
         b, circuit = self.logic, self.circuit
         self.process = Process(b)
         signals = [self.value(event.expr).part(0, 1) for event in events]
@@ -285,7 +305,7 @@ class Hierarchy(Assertions):
         clocking = circuit.new_clocking()
         running = b.placeholder(1) if len(events) > 1 else b.yes
 
-        def traced(levels: dict[int, int], path: int, reset: int | None) -> Levels:
+        def traced(levels: dict[int, int], path: int, reset: int | None) -> list[Bits]:
             held = Levels(circuit.origin, {signals[n]: level for n, level in levels.items()})
             mixed, checks = set[Variable](), len(circuit.checks)
             while True:
@@ -298,19 +318,24 @@ class Hierarchy(Assertions):
                     break
                 mixed |= found
                 del circuit.checks[checks:]
-            circuit.update_all(self.process, path, reset)
             self.clock = None
-            return held
+            return list(held.read)
 
-        tested = traced(
-            {n: level ^ (len(events) > 1) for n, level in enumerate(active)}, running, None
-        ).read
+        levels = {n: level ^ (len(events) > 1) for n, level in enumerate(active)}
+        first = len(circuit.checks)
+        tested = traced(levels, running, None)
         idle = [n for n, signal in enumerate(signals) if signal not in tested]
+        if len(events) > 1 and not idle:
+            idle = [last := signals.index(tested[-1])]
+            del circuit.checks[first:]
+            traced(levels | {last: active[last]}, running, None)
+        circuit.update_all(self.process, running, None)
         clocks = [n for n in idle if not signals[n].is_literal] or idle[:1] or [0]
         number = clocks[0]
         clocking.signal, clocking.falling = signals[number], not active[number]
         has_gated_reset = any(e.iffCondition for n, e in enumerate(events) if n != number)
-        if len(clocks) > 1 or (len(events) > 1 and not idle) or has_gated_reset:
+        is_twice = signals.count(signals[number]) > 1 and not signals[number].is_literal
+        if len(clocks) > 1 or is_twice or has_gated_reset:
             clocking.is_refused = True
         clocking.is_refused |= any(event.edge.name == "BothEdges" for event in events)
         resets = []
@@ -319,5 +344,6 @@ class Hierarchy(Assertions):
             if n != number and level != b.no and not clocking.is_refused:
                 resets.append(level)
                 traced({n: active[n]}, level, level)
+                circuit.update_all(self.process, level, level)
         if len(events) > 1:
             b.connect(running, b.inverse(b.any(resets)))

@@ -14,6 +14,8 @@ from hwgen.ir import Contents, MemoryOperands, WritePort, ops
 
 _WINDOWS = 5
 """The low bits of an address that choose what an undefined word holds."""
+_FREE_WORDS = 4
+"""This many undefined words, at any addresses, can have values of their own."""
 
 
 class _Column(NamedTuple):
@@ -66,12 +68,24 @@ class Memory:
         ]
         # Each address sees a different window of one UNKNOWN, so that undefined words can differ.
         label = f"a word of {array.name} that is unwritten or out of range"
-        size = width + (1 << _WINDOWS) - 1
+        self._address_bits = array.depth.bit_length()
+        size = width + (1 << _WINDOWS) - 1 + _FREE_WORDS * (self._address_bits + width)
         self._unknown = b.no if array.word.two_state else b.unknowns.make(label, size, lasting=True)
+
+    def _undefined(self, address: int) -> int:
+        b, width, count = self._b, self._array.word.width, self._address_bits
+        shared = width + (1 << _WINDOWS) - 1
+        windows = b.bits(self._unknown, 0, shared)
+        word = b.apply(ops.SHR, windows, b.bits(address, 0, _WINDOWS), width=width)
+        for number in range(_FREE_WORDS):
+            low = shared + number * (count + width)
+            is_free = b.test(ops.EQ, address, b.bits(self._unknown, low, count))
+            word = b.apply(ops.MUX, is_free, b.bits(self._unknown, low + count, width), word)
+        return word
 
     def read(self, address: int, low: int, width: int) -> Bits:
         b, parts = self._b, []
-        window = b.apply(ops.SHR, self._unknown, b.bits(address, 0, _WINDOWS))
+        window = self._undefined(address)
         for start, size, data, known in self._columns:
             if start >= low + width or start + size <= low:
                 continue

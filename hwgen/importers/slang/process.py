@@ -42,8 +42,8 @@ class Levels:
     ) -> None:
         self._origin = origin
         self._held: dict[tuple[Any, int], tuple[Bits, int]] = {}
-        self.read: set[Bits] = set()
-        """Those of the signals that it has tested."""
+        self.read: dict[Bits, None] = {}
+        """Those of the signals that it has tested, in order."""
         for signal, level in levels.items():
             for bit, inverted in (signal, False), origin(signal):
                 if not bit.is_literal:
@@ -59,7 +59,7 @@ class Levels:
         for (source, index), (signal, level) in self._held.items():
             for at, (other, first, size) in value.placed():
                 if other == source and first <= index < first + size:
-                    self.read.add(signal)
+                    self.read[signal] = None
                     at += index - first
                     above = value.part(at + 1, value.width - at - 1)
                     value = join([value.part(0, at), constant(level, 1), above])

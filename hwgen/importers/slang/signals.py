@@ -13,7 +13,7 @@ from hwgen.importers.slang import operators
 from hwgen.importers.slang.bits import CONST, Bits, X, Z, constant, join, whole
 from hwgen.importers.slang.circuit import Circuit, Driver, Update
 from hwgen.importers.slang.decisions import always
-from hwgen.importers.slang.process import spans
+from hwgen.importers.slang.process import Clocking, spans
 from hwgen.importers.slang.variables import Cell, Segment, Variable
 from hwgen.ir import ops
 
@@ -44,6 +44,7 @@ class Latch(NamedTuple):
     name: str
     enable: int
     data: Bits
+    first: Bits
     where: Location | None
 
 
@@ -107,6 +108,14 @@ class Signals:
                     b.connect(wire, b.node(latch.data))
                 else:
                     self.latches[wire] = latch
+
+    def delayed(self, name: str, bit: Bits, first: Bits, clocking: Clocking) -> Bits:
+        """A register that is added after the processes have been read."""
+        value = self.circuit.delayed(name, bit, first, clocking, self.logic.yes)
+        cell = value.runs[0][0]
+        assert isinstance(cell, Cell)
+        self._first[cell] = (Segment(0, first, self.logic.yes),)
+        return value
 
     def traced(self, value: Bits, depth: int = _LONGEST_TRACE) -> Bits:
         """With what drives each wire, and with an X or a Z where the Verilog has one."""
@@ -227,7 +236,9 @@ class Signals:
         for (start, data, enable), b.where in drivers:
             value = data.part(low - start, width)
             if enable != b.yes:
-                latch = Latch(variable.label(cell.low + low, width), enable, value, b.where)
+                where, first = b.where, self.first(cell).part(low, width)
+                b.where, name = where, variable.label(cell.low + low, width)
+                latch = Latch(name, enable, value, first, where)
                 self._doubted.append((b.placeholder(width), latch))
                 value = whole(self._doubted[-1][0], width)
             values[value] = None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
 from operator import or_
@@ -16,10 +16,11 @@ from pyslang import Diags, ast, parsing, syntax
 from hwgen.errors import DesignError, HwgenError, InputError, Location, here, suggest
 from hwgen.importers.slang.editing import around, nodes_of
 from hwgen.importers.slang.mending import Mender
+from hwgen.importers.slang.parameters import cut_short, exactly
 from hwgen.importers.source import Source
 from hwgen.syntax.names import exact
 from hwgen.syntax.sources import COMPILED, definitions
-from hwgen.syntax.text import Parameter, Verbatim, literal
+from hwgen.syntax.text import literal
 
 _LENIENCE = (
     "AllowUseBeforeDeclare AllowHierarchicalConst RelaxEnumConversions RelaxStringConversions "
@@ -262,6 +263,10 @@ class Parsed:
         else:
             raise DesignError(f"cannot make this legal: {list(self._said)[-1]}")
         self._refuse(errors)
+        for name, value in self.source.extern.parameters:
+            if isinstance(symbol := top.body.find(name), ast.ParameterSymbol):
+                for message in cut_short(name, value, symbol.type):
+                    self._said[f"{self.line(symbol.location)}: {message}"] = None
         return top
 
     def _faults(self, top: Any) -> list[Any]:
@@ -296,7 +301,7 @@ class Parsed:
             if self._mend():
                 found = list(self._compiled(top).topInstances)
             known = {one.name: one for one in found[0].body.parameters if not one.isLocalParam}
-            values = tuple((name, _exactly(name, v, known)) for name, v in extern.parameters)
+            values = tuple((name, exactly(name, v, known)) for name, v in extern.parameters)
             self.source = replace(self.source, extern=replace(extern, parameters=values))
             if any(isinstance(known[name], ast.TypeParameterSymbol) for name, _ in values):
                 found = [self._compiled(_OUTER).topInstances[0].body.find(top)]
@@ -383,23 +388,3 @@ def _module_of(symbol: Any) -> str | None:
     is_body = isinstance(symbol, ast.InstanceBodySymbol)
     module = symbol.definition if is_body else symbol.declaringDefinition
     return module.name if module and module.definitionKind.name == "Module" else None
-
-
-def _exactly(name: str, value: Parameter, known: Mapping[str, Any]) -> Parameter:
-    """For a type or an enum, a string is a name. An enum's value must be one of its members."""
-    if name not in known:
-        raise DesignError(f"there is no parameter {name!r}", hint=suggest(name, known))
-    if isinstance(known[name], ast.TypeParameterSymbol):
-        if not isinstance(value, str):
-            raise DesignError(f"{name} is a type, not {value!r}", hint='as in "logic [7:0]"')
-        return Verbatim(value)
-    type = known[name].type
-    if isinstance(value, Verbatim) or not type.isEnum:
-        return value
-    members = {one.name: int(one.value.value) for one in type.canonicalType}
-    wanted = value.rpartition("::")[2] if isinstance(value, str) else value
-    for member, number in members.items():
-        if wanted in (member, number):
-            scope = next(iter(type.canonicalType)).lexicalPath.rpartition("::")[0]
-            return Verbatim(f"{scope}::{member}") if scope not in ("", "$unit") else number
-    raise DesignError(f"{name} cannot be {value!r}", hint=suggest(value, members))

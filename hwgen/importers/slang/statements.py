@@ -101,7 +101,7 @@ class Statements(Calls):
         variable = Variable(symbol.name, layout, self.logic.where)
         is_static = symbol.lifetime.name == "Static"
         variable.is_local = True
-        variable.fixed = whole(X, layout.width) if is_static else layout.blank(layout.width)
+        variable.fixed = whole(X, layout.width) if is_static else self.default(symbol)
         self._locals.append((symbol, self.named.get(symbol), variable))
         place = Place(variable, layout)
         self.named[symbol] = self._declare(symbol) if layout.form is Form.OTHER else place
@@ -181,7 +181,7 @@ class Statements(Calls):
                     hits.append(self.is_in(subject, layout.signed, e))
                     patterns = None
                     continue
-                value = self.value(e)
+                value = self.wildcards(e) if wild else self.value(e)
                 ignored = value.mask(*wild) | own
                 hits.append(matches(b, subject, value, ignored))
                 if patterns is None or (bits := value.zeroed(ignored).value) is None:

@@ -230,10 +230,8 @@ class _Translation:
     def _show_signals(self) -> None:
         b, reader = self.logic, self.reader
         reader.process, ports = Process(b), {pin.name for pin in self.pins}
-        for symbol in reader.declared:
-            if (path := reader.path_of(symbol)) not in ports and reader.layout(
-                symbol
-            ).form is Form.BITS:
+        for path, symbol in reader.declared:
+            if path not in ports and reader.layout(symbol).form is Form.BITS:
                 place = reader.lookup(symbol)
                 for name, low, part in place.layout.named_parts(path):
                     value = b.node(reader.read(place._replace(layout=part, low=place.low + low)))

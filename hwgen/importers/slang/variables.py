@@ -47,6 +47,8 @@ class Layout:
     is_union: bool = False
     names: tuple[tuple[int, str], ...] = ()
     """Of an enum, the bits and the name of each member."""
+    has_defaults: bool = False
+    """Whether it holds a struct that gives a member a first value."""
 
     @property
     def count(self) -> int:
@@ -121,15 +123,20 @@ class Layouts(dict[Any, Layout]):
             element, bounds = self[type.elementType], type.range
             form = Form.OTHER if element.form is Form.OTHER else Form.BITS
             shape = element, bounds.left, bounds.right, {}, False
-            return Layout(
+            row = Layout(
                 bounds.width * element.width, False, element.two_state, form, False, *shape
             )
+            return replace(row, has_defaults=element.has_defaults)
         if kind == "UnpackedStructType":
-            members, width = {}, 0
+            members, width, given = {}, 0, False
             for one in reversed([m for m in type if m.kind.name == "Field"]):
                 members = {one.name: (width, self[one.type]), **members}
                 width += self[one.type].width
-            return Layout(width, False, not type.isFourState, packed=False, members=members)
+                given |= one.initializer is not None or self[one.type].has_defaults
+            two_state = not type.isFourState
+            return Layout(
+                width, False, two_state, packed=False, members=members, has_defaults=given
+            )
         if type.isFloating and type.bitWidth == 64:
             return Layout(64, two_state=True, form=Form.REAL)
         if type.isString:
