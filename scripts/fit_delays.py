@@ -1,11 +1,11 @@
 """Fits a family's delays to designs that are placed and routed, and adds them to its table.
 
-python -m scripts.fit_delays fpga.ecp5 --designs 63
-python -m scripts.fit_delays fpga.ecp5 --designs 0 --kernels 20 --refine
+python -m scripts.fit_delays fpga.ecp5 --designs 69
+python -m scripts.fit_delays fpga.ecp5 --designs 69 --kernels 20 --refine
 
-The designs are random ones, and the kernels of scripts/kernels.py at three clocks. Each is
-pipelined by the table as it then is, and takes some seconds to route. Its netlist and its rate are
-kept in a folder, so a later run routes only the designs that are new. A pipeliner leans on a
+The designs are random ones, memories, and the kernels of scripts/kernels.py at three clocks. Each
+is pipelined by the table as it then is, and takes some seconds to route. Its netlist and its rate
+are kept in a folder, so a later run routes only the designs that are new. A pipeliner leans on a
 table's errors, so refine a first fit on designs that it has pipelined.
 """
 
@@ -16,7 +16,7 @@ import json
 import pickle
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate, islice
+from itertools import accumulate, islice, product
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -30,21 +30,23 @@ from hwgen.lang import Design
 from hwgen.passes.pipelining.clock import Clock, chip_of, opened
 from hwgen.passes.pipelining.paths import Analysis
 from hwgen.synthesis.jobs import prepare
+from hwgen.synthesis.routing import stages
 from hwgen.targets import FAMILIES, Delays, delays_of
 from hwgen.targets.delays import TABLES, from_table
 from hwgen.tools.files import write_atomically
 from scripts.kernels import DESIGNS
-from scripts.random_designs import random_design
+from scripts.random_designs import Lookup, random_design
 
-FIXED = ("register", "dsp_inside", "ram_launch", "multiply")
+FIXED = ("register", "invert", "dsp_inside", "ram_launch", "multiply")
 """These are mostly the cells' own delays, which the probes show exactly."""
 NOISE = 0.07
 """About how far a rate is from any prediction, as a share of it."""
 ROUNDS = 5
-MET = 0.96
+MET = 0.95
 """The share of pipelines that the margin lets meet their clocks."""
 FOLDS = 4
-LARGE_EVERY = 30
+LARGE = (1000, 1000, 1500, 1500, 2500, 2500)
+"""The LUTs of the last few random designs, which show how wires grow."""
 
 
 class Case(NamedTuple):
@@ -116,7 +118,6 @@ class Figures:
     def __init__(self, table: dict[str, Any], refines: bool) -> None:
         self.table = {key: value for key, value in table.items() if key != "fitted"}
         start = table["fitted"] if refines else table
-        self.source: str = start["source"]
         self.delays = {k: v for k, v in start["delays"].items() if k not in FIXED}
         self.curves = {k: v for k, v in start["curves"].items() if k not in FIXED}
         rises = (np.diff([0, *points.values()]) for points in self.curves.values())
@@ -131,7 +132,7 @@ class Figures:
             name: dict(zip(points, accumulate([next(values) for _ in points])))
             for name, points in self.curves.items()
         }
-        known = {key: self.table[key] for key in ("source", "margin", "least_margin")}
+        known = {key: self.table[key] for key in ("source", "margin")}
         return known | {
             "delays": self.table["delays"] | delays,
             "curves": self.table["curves"] | curves,
@@ -147,9 +148,11 @@ def cases(family: str, designs: int, kernels: int) -> Iterator[Case]:
     for seed in range(designs):
         random = Random(f"clock {seed}")
         luts = random.choice([150, 200, 300, 500])
-        luts *= 8 if seed > 2 * LARGE_EVERY and not seed % LARGE_EVERY else 1
+        luts = LARGE[seed - designs] if seed >= designs - len(LARGE) else luts
         mhz = round(120_000 / lut * 2.5 ** random.random())
         yield Case(str(seed), random_design(seed, luts), mhz)
+    for bits, is_rom in product((6, 8, 10), (False, True)) if FAMILIES[family].lut_ram else ():
+        yield Case(f"{'rom' if is_rom else 'ram'}-{bits}", Lookup(bits=bits, is_rom=is_rom), 10)
     for number, design in enumerate(islice(DESIGNS.values(), kernels)):
         for mhz in (round(142_000 / lut * times) for times in (1, 1.5, 2)):
             yield Case(f"kernel-{number}-{mhz}", design, mhz)
@@ -173,7 +176,7 @@ def predicted(family: str, netlist: Netlist, delays: Delays) -> Any:
     block = next(iter(chip.blocks.values()))
     block = block._replace(delay=delays.dsp_setup, launch=delays.dsp_launch)
     chip.blocks = {node.attr.netlist: block for node in netlist.instances}
-    return Analysis(netlist, chip).longest().delay + delays.register
+    return Analysis(netlist, chip).longest().delay + delays.register + delays.stray
 
 
 def fit(family: str, figures: Figures, found: list[Sample]) -> np.ndarray:
@@ -199,8 +202,8 @@ def fit(family: str, figures: Figures, found: list[Sample]) -> np.ndarray:
 
 def surprises(
     family: str, figures: Figures, chosen: list[Case], found: list[Sample]
-) -> Iterator[tuple[float, float]]:
-    """Each routed period, and what a fit that left its design out predicts."""
+) -> Iterator[float]:
+    """Each routed period, over what a fit that left its design out predicts."""
     designs = list(dict.fromkeys(case.design for case in chosen))
     folds = [designs.index(case.design) % FOLDS for case in chosen]
     for left_out in range(FOLDS):
@@ -208,16 +211,16 @@ def surprises(
         delays = figures.as_delays(fit(family, figures, rest).tolist())
         for sample, fold in zip(found, folds):
             if fold == left_out:
-                yield sample.period, predicted(family, sample.netlist, delays)
+                yield sample.period / predicted(family, sample.netlist, delays)
 
 
-def fills(family: str, chosen: list[Case]) -> Iterator[tuple[int, int]]:
-    """With the table as it now is, the period of each design's slowest stage, and that allowed."""
+def fills(family: str, chosen: list[Case]) -> Iterator[float]:
+    """With the table as it now is, the share of its time that each slowest stage uses."""
     for _, design, mhz in chosen:
         clock, netlist = Clock(family, mhz), Compilation(design, family, mhz, insist=False).hardware
         delay = Analysis(opened(netlist, clock.chip), clock.chip).longest().delay
-        if delay <= clock.budget:
-            yield delay + clock.chip.delays.register, clock.budget + clock.chip.delays.register
+        if delay <= clock.budget and stages(netlist)[1]:
+            yield (delay + clock.overhead) / (clock.budget + clock.overhead)
 
 
 def main() -> None:
@@ -233,8 +236,7 @@ def main() -> None:
     found = list(samples(family, chosen, options.folder))
     figures = Figures(json.loads(file.read_text()), options.refine)
     vector = fit(family, figures, found).tolist()
-    routed, expected = np.transpose(list(surprises(family, figures, chosen, found)))
-    ratios = routed / expected
+    ratios = list(surprises(family, figures, chosen, found))
     low, middle, high = np.percentile(ratios, [5, 50, 95])
     print(f"routed / predicted: {low:.2f} to {high:.2f} for nine in ten, median {middle:.2f}")
 
@@ -245,13 +247,11 @@ def main() -> None:
 
     counts = (options.designs, "random designs"), (options.kernels, "kernels")
     used = " and ".join(f"{count} {kind}" for count, kind in counts if count)
-    source = f"{figures.source}, {'refined' if options.refine else 'fitted'} on {used}"
+    source = f"{figures.table['source']}, fitted on {used}"
     save(fitted := figures.fitted(vector) | {"source": source})
-    taken, allowed = np.transpose(list(fills(family, chosen)))
-    margin = round(float(np.quantile(np.outer(ratios, taken / allowed), MET)), 3)
-    least = round(np.quantile(np.add.outer(routed - expected, taken - allowed), MET))
-    save(fitted | {"margin": margin, "least_margin": least})
-    print(f"margin: {margin}, and at least {least} ps")
+    margin = np.quantile(np.outer(ratios, list(fills(family, chosen))), MET)
+    save(fitted | {"margin": round(float(margin), 3)})
+    print(f"margin: {margin:.3f}")
 
 
 if __name__ == "__main__":

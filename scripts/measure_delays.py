@@ -210,14 +210,13 @@ def with_assumptions(family: Family, found: dict[str, Any]) -> dict[str, Any]:
     delays |= {"count": next(iter(found["curves"]["add"].values())), "enable": 0, "overlap": 0}
     delays |= dict.fromkeys(["into_block", "after_block", "between_blocks"], saving)
     delays |= {"into_select": lut, "case": delays["mux"], "signed": delays["gate"]}
-    delays |= dict.fromkeys(["or_equal", "late_select", "merged_sum", "sum_tree"], 0)
-    # On these families a comparison is an adder with an inverter, which the chain cannot take in.
+    delays |= dict.fromkeys(["or_equal", "late_select", "merged_sum", "sum_tree", "stray"], 0)
+    # Where the chain cannot subtract, a comparison is an adder with an inverter before it.
     add, compare = (list(found["curves"][name].values())[1] for name in ("add", "compare"))
-    delays["invert"] = max(compare - add, 0) if family.placer else 0
+    delays["invert"] = 0 if family.chain_subtracts else max(compare - add, 0)
     longer = round(0.8 * lut) if family.lut_inputs else 0
-    found["curves"]["crowding"] = {200: 0, 800: 0, 3200: 0, 20_000: longer}
-    margin = 1.15 if family.placer else 1.25 if family.lut_inputs else 1
-    return found | {"margin": margin, "least_margin": 0}
+    found["curves"]["crowding"] = {200: 0, 800: 0, 1600: 0, 3200: 0, 20_000: longer}
+    return found | {"margin": 1.15 if family.placer else 1.25 if family.lut_inputs else 1}
 
 
 def main() -> None:

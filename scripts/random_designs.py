@@ -197,3 +197,25 @@ def random_design(seed: int, luts: int) -> Design:
     """Some have streams, and so a queue and a clock enable that reaches all of their state."""
     design = Mixture(seed=seed, luts=luts)
     return streamed(design) if seed % 8 == 5 else design
+
+
+@module
+class Lookup:
+    """A memory that is read with no register, and so is made of LUTs however deep it is."""
+
+    bits: int
+    is_rom: bool
+
+    read = Input(lambda p: UInt(p.bits))
+    write = Input(lambda p: UInt(p.bits))
+    x = Input(UInt(12))
+    y = Output(UInt(12))
+
+    @reference
+    def definition(self) -> None:
+        random, depth = Random(0), 2**self.bits
+        init = [random.getrandbits(12) for _ in range(depth * self.is_rom)]
+        words = Memory(UInt(12), depth, init)
+        if not self.is_rom:
+            words.write(self.write, self.x)
+        self.y.drive(words[self.read])

@@ -80,7 +80,8 @@ class Tracer:
             if first or rest:
                 path = analysis.longest(first, rest)
             has_half_a_cycle = source == sink and sources != sinks
-            period = (max(slowest.delay, 0) + self.chip.delays.register) * (1 + has_half_a_cycle)
+            overhead = self.chip.delays.register + self.chip.delays.stray
+            period = (max(slowest.delay, 0) + overhead) * (1 + has_half_a_cycle)
             found = not (first | rest).isdisjoint(path.nodes)
             loop = loop_registers(self.flat.nodes, path.nodes)
             traces.append(Trace(self._steps(path.nodes), period, found, loop))

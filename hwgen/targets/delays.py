@@ -48,10 +48,10 @@ class Delays:
     source: str
     margin: float
     """How many times longer than the table says a pipeline's slowest stage is allowed to be."""
-    least_margin: int
-    """What a short cycle keeps spare. One wire that goes astray costs the same at any clock."""
     register: int
     """What a cycle spends on a path with no logic."""
+    stray: int
+    """What the slowest of many paths takes more, at any length, as some wire always goes astray."""
     lut: int
     """One level of logic."""
     gate: int
@@ -59,11 +59,11 @@ class Delays:
     mux: int
     """Each level in a run of two-way multiplexers."""
     table: int
-    """Each bit of a table's address, beyond those of one LUT."""
+    """Each bit of a constant table's address, beyond those of one LUT."""
     count: int
     """Each level in a tree that counts bits."""
     case: int
-    """Each level of the tree that picks among a switch's values or an array's items."""
+    """Each level of the tree that picks among a switch's values, an array's items or banks."""
     signed: int
     or_equal: int
     """What a comparison takes more, if it has signs, and if it is also true for equal values."""
@@ -115,5 +115,4 @@ def from_table(table: Mapping[str, Any]) -> Delays:
         name: Curve(tuple(map(int, points)), tuple(points.values()), name in table["linear"])
         for name, points in figures["curves"].items()
     }
-    facts = {name: figures[name] for name in ("source", "margin", "least_margin")}
-    return Delays(**facts, **figures["delays"], **curves)
+    return Delays(source=figures["source"], margin=figures["margin"], **figures["delays"], **curves)

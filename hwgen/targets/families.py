@@ -100,6 +100,7 @@ _ICE40 = Family(
     ),
     constraints=(".pcf", ".sdc"),
     lut_inputs=4,
+    chain_subtracts=False,
     dsp=Dsp((16, 16), True, primitive="SB_MAC16", registers_operands=True, assumed_mhz=50),
     block_ram_bits=1024,
 )

@@ -93,6 +93,8 @@ class Family:
     """Zero for a family of plain gates, which has no carry chains and no RAM."""
     shortest_carry_chain: int = 3
     """In bits. Synthesis builds a narrower adder from plain logic."""
+    chain_subtracts: bool = True
+    """Whether a carry chain can invert an operand, or else needs a level of logic before it."""
     dsp: Dsp | None = None
     block_ram_bits: int = 0
     """The size of memory from which synthesis prefers block RAM."""

@@ -42,10 +42,11 @@ class Clock:
         self.target, self.mhz = target or "generic", rate(mhz)
         self.chip = chip_of(target)
         delays, period = self.chip.delays, min(1e6 / self.mhz, UNKNOWN / 2)
-        self.period = round(period) - delays.register
+        self.overhead = delays.register + delays.stray
+        """What every cycle spends outside its logic."""
+        self.period = round(period) - self.overhead
         """The time that one cycle leaves for logic, if the delay tables are exact."""
-        safe = min(period / delays.margin, period - delays.least_margin)
-        self.budget = max(round(safe * stretch) - delays.register, delays.lut)
+        self.budget = max(round(period * stretch / delays.margin) - self.overhead, delays.lut)
         """The time that logic is given, which leaves a margin for errors in the tables."""
         if self.period < 0:
             raise SlowPath(
@@ -55,7 +56,7 @@ class Clock:
             )
 
     def reached(self, delay: int) -> str:
-        mhz = 1e6 / (delay + self.chip.delays.register)
+        mhz = 1e6 / (delay + self.overhead)
         return f"{math.floor(mhz)}" if mhz >= 10 else f"{mhz:.2g}"
 
     def with_costs(self, netlist: Netlist, whole: Iterable[Netlist]) -> Chip:

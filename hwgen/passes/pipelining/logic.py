@@ -82,20 +82,26 @@ def _compare(b: Splitter, node: Node) -> int | None:
 def _by_difference(b: Splitter, node: Node) -> int | None:
     """A comparison as the sign of a difference, where that is quicker.
 
-    Yosys gives `<=` a test for equality besides. For signs it takes two carries from the chain,
-    which nextpnr must then break.
+    Yosys follows the carry of `<` with an inverter, and gives `<=` a test for equality besides.
+    For signs it takes two carries from the chain, which nextpnr must then break.
     """
     is_or_equal, is_signed = node.op is ops.LE, any(b.nodes[arg].signed for arg in node.args)
-    if node.op.commutative or not b.chip.delays.invert or not (is_or_equal or is_signed):
+    gains = is_or_equal or is_signed or b.chip.family.chain_subtracts
+    if node.op.commutative or not b.chip.family.placer or not gains:
         return None
     if b.chip.cost(b.nodes, node).merges is not None:
         return None  # it is plain logic
+
+    def against(value: int, limit: int) -> tuple[int, int]:
+        zeros = max((limit & -limit).bit_length() - 1, 0)
+        return b.high(value, zeros), b.const(limit >> zeros)
+
     assert ops.SUB.bounds
     x, y = node.args
     if (low := b.value(x)) is not None:  # a constant is subtracted, which takes no inverter
-        args, inverts = (y, b.const(low + (not is_or_equal))), True
+        args, inverts = against(y, low + (not is_or_equal)), True
     elif (high := b.value(y)) is not None:
-        args, inverts = (x, b.const(high + is_or_equal)), False
+        args, inverts = against(x, high + is_or_equal), False
     else:
         args, inverts = (y, x) if is_or_equal else (x, y), is_or_equal
     width = hull(ops.SUB.bounds(None, *[b.ranges[arg] for arg in args]), Interval(-1, -1)).width

@@ -31,7 +31,8 @@ def _multiply(b: Splitter, node: Node) -> int | None:
         x, y = y, x
     dsp, delays = b.chip.family.dsp, b.chip.delays
     rows = _rows(b, y, node.width)
-    tiles = _tiles(b, dsp, x, y, node.width) if dsp and delays.dsp_inside <= b.period else []
+    keeps_up = delays.dsp_inside <= b.period + delays.stray  # it has no wire to go astray
+    tiles = _tiles(b, dsp, x, y, node.width) if dsp and keeps_up else []
     is_narrow = min(b.nodes[x].width, b.nodes[y].width) < _NARROWEST_IN_DSP
     is_cheap = b.value(y) is not None and len(rows) - 1 <= _ADDERS_A_DSP * len(tiles)
     if tiles and not is_cheap and not is_narrow:

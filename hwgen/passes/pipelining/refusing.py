@@ -40,7 +40,7 @@ def refuse_slow_paths(clock: Clock, netlist: Netlist, domain: int = 0) -> str | 
     nodes = [flat.nodes[index] for index in path]
     text, where = describe_path(node for node in nodes if node.where or node.name)
     text += f"\n  the loop's registers: {registers}" * bool(registers)
-    if least_delay(flat, clock.chip) <= clock.period:
+    if least_delay(flat, clock.chip) <= clock.period + clock.chip.delays.stray:
         return f"{netlist.name} may not {miss}, by estimate:{text}"
     if clock.chip.family.placer:
         fix += "; --route lets nextpnr decide, on the --part that you name"

@@ -131,7 +131,7 @@ class Chip:
         if op is ops.CASE:
             return self._levelled(self._case(node, args))
         if op is ops.READ:
-            return Cost(self.lookup(args[0].attr.depth), merges=0)
+            return Cost(self.lookup(args[0].attr.depth, is_rom=args[0].is_rom), merges=0)
         if op is ops.SELECT:
             return self._levelled(delays.case * _levels(len(args) - 1))
         if op is ops.SHL or op is ops.SHR:
@@ -167,12 +167,14 @@ class Chip:
         levels = _levels(len(set(node.args[1:])))
         delay = min(decode + level * levels, level * subject)
         is_table = all(arg.op is ops.CONST for arg in args[1:])
-        return min(delay, self.lookup(1 << subject)) if is_table else delay
+        return min(delay, self.lookup(1 << subject, is_rom=True)) if is_table else delay
 
-    def lookup(self, depth: int) -> int:
-        """The delay of a memory made of LUTs or gates."""
+    def lookup(self, depth: int, *, is_rom: bool = False) -> int:
+        """The delay of a memory made of LUTs or gates. If it is written, a tree picks a bank."""
         levels = _levels(depth) - max(self.family.lut_inputs, 1)
-        return self.delays.lut + max(levels, 0) * self.delays.table
+        return self.delays.lut + max(levels, 0) * (
+            self.delays.table if is_rom else self.delays.case
+        )
 
     def _size(self, product: Node, args: Sequence[Node]) -> int:
         """The width of operands at which the table has a multiplier like this one."""
@@ -226,7 +228,12 @@ class Chip:
 
     def arcs(self, nodes: Sequence[Node], costs: Sequence[Cost]) -> list[list[Arc]]:
         """The arcs into each node."""
-        delays, spread, wire = self.delays, self._spreads(nodes), self._crowding(nodes, costs)
+        sizes = [_steered(nodes, node, cost) for node, cost in zip(nodes, costs)]
+        delays, spread, wire = (
+            self.delays,
+            self._spreads(nodes, sizes),
+            self._crowding(sizes, costs),
+        )
         kinds = [_Kind.REGISTER] * len(nodes)
         arcs, uses = [], Counter(arg for node in nodes for arg in node.args)
         for index, node in enumerate(nodes):
@@ -275,21 +282,21 @@ class Chip:
             arcs.append(own)
         return arcs
 
-    def _crowding(self, nodes: Sequence[Node], costs: Sequence[Cost]) -> int:
+    def _crowding(self, sizes: Sequence[int], costs: Sequence[Cost]) -> int:
         """How much longer each wire is than in a small design."""
-        bits = (_steered(nodes, node) for node, cost in zip(nodes, costs) if cost.delay)
+        bits = (size for size, cost in zip(sizes, costs) if cost.delay)
         curve = self.delays.crowding
         return curve(min(sum(bits), curve.sizes[-1]))
 
-    def _spreads(self, nodes: Sequence[Node]) -> list[int]:
+    def _spreads(self, nodes: Sequence[Node], sizes: Sequence[int]) -> list[int]:
         """For each node, the delay from the fan-out of its most used bit, through any wiring."""
         loads = [0] * len(nodes)
-        for node in nodes:
+        for node, size in zip(nodes, sizes):
             if node.op not in WIRING:
                 for arg in node.args:
                     loads[arg] += 1
                 for position in _STEERING.get(node.op, ()):
-                    loads[node.args[position]] += _steered(nodes, node) - 1
+                    loads[node.args[position]] += size - 1
         for index in range(len(nodes) - 1, -1, -1):
             node = nodes[index]
             # Narrow slices mostly take different bits, so their loads do not add up.
@@ -298,17 +305,20 @@ class Chip:
                     if 2 * node.width > nodes[arg].width:
                         loads[arg] += loads[index]
         for index, node in enumerate(nodes):
-            if node.op in WIRING and len(node.args) <= 2:
+            if node.op is ops.CONST:
+                loads[index] = 0  # it takes no wire, however many use it
+            elif node.op in WIRING and len(node.args) <= 2:
                 loads[index] = max(loads[index], *[loads[arg] for arg in node.args])
         curve = {count: self.delays.fanout(count) for count in set(loads)}
         return [curve[count] for count in loads]
 
 
-def _steered(nodes: Sequence[Node], node: Node) -> int:
+def _steered(nodes: Sequence[Node], node: Node, cost: Cost) -> int:
     """About how many LUTs it takes, and so how many its select reaches."""
-    if node.op is ops.READ:
-        depth = nodes[node.args[0]].attr.depth
-        return node.width * (max(depth // 32, 1) if depth <= 256 else 1)
+    if node.op is ops.READ and cost.merges is not None:  # otherwise it is a block RAM's
+        memory = nodes[node.args[0]]
+        words: int = memory.attr.depth // (32 if memory.is_rom else 16)
+        return node.width * max(words, 1)
     if node.op is ops.CASE or node.op is ops.SELECT:
         return node.width * max(len(set(node.args[1:])) // 2, 1)
     return node.width

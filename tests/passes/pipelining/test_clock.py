@@ -31,7 +31,7 @@ from hwgen import (
 )
 from hwgen.compiler import compile_design
 from hwgen.compiler.compilation import Compilation
-from hwgen.ir import ops
+from hwgen.ir import Builder, Node, ops
 from hwgen.passes import flatten
 from hwgen.passes.pipelining import Clock, refuse_slow_paths
 from hwgen.passes.pipelining.paths import Analysis
@@ -159,7 +159,7 @@ def test_a_fixed_latency_is_spread_along_the_logic():
     assert compile_design(parent, ECP5, 150).latency == 9
 
 
-@pytest.mark.parametrize(("latency", "mhz"), [(0, 150), (1, 250)])
+@pytest.mark.parametrize(("latency", "mhz"), [(0, 180), (1, 250)])
 def test_a_fixed_latency_that_is_too_short_says_what_it_reaches(latency, mhz):
     with pytest.raises(DesignError, match=r"can take no stage reaches about \d+ MHz") as raised:
         compile_design(design(mix, latency=latency), ECP5, mhz)
@@ -280,15 +280,45 @@ def test_a_large_memory_is_read_straight_into_a_register():
     assert found.tolist() == expected
 
 
-def test_a_block_ram_with_no_multiplexer_after_it_reaches_150_mhz():
-    def deep_enough(x):
-        words = Memory(U32, 1024)
-        words.write(x[:10], x)
-        return words[x[10:20]]
+def deep_enough(x):
+    words = Memory(U32, 1024)
+    words.write(x[:10], x)
+    return words[x[10:20]]
 
-    assert Compilation(design(deep_enough), ECP5, 150).doubts == []
-    (doubt,) = Compilation(design(memory), ECP5, 150).doubts  # its address can run past the depth
+
+def test_a_block_ram_with_no_multiplexer_after_it_reaches_140_mhz():
+    fast_enough = Compilation(design(deep_enough), ECP5, 140)
+    assert fast_enough.doubts == []
+    assert fast_enough.hardware.latency == 1  # in LUTs it would be slower still
+    (doubt,) = Compilation(design(memory), ECP5, 140).doubts  # its address can run past the depth
     assert "a path from a block RAM" in doubt
+
+
+def test_a_block_ram_is_doubted_at_150_mhz_but_not_refused():
+    """It routes at 143 to 147 MHz, and the shortest wire would allow 154."""
+    (doubt,) = Compilation(design(deep_enough), ECP5, 150).doubts
+    assert "a path from a block RAM reaches about 144 MHz" in doubt
+
+
+def estimate(body):
+    return Analysis(compile_design(design(body), ECP5), Clock(ECP5, 100).chip).longest().delay
+
+
+def test_an_ecp5_subtracts_as_quickly_as_it_adds():
+    assert estimate(lambda x: x[:16] - x[16:]) == estimate(lambda x: x[:16] + x[16:])
+
+
+def test_a_shift_is_no_slower_for_sharing_its_zeros_with_other_logic():
+    def path(others):
+        b = Builder()
+        x, y, z = (b.append(Node(ops.INPUT, 8, False, (), number)) for number in range(3))
+        shifted = b.apply(ops.CONCAT, x, b.const(0), attr=(8, 1), width=9)
+        for _ in range(others):
+            b.append(Node(ops.EQ, 1, False, (z, b.const(0))))
+        total, chip = b.apply(ops.ADD, shifted, y), Clock(ECP5, 100).chip
+        return chip.arcs(b.nodes, chip.costs(b.nodes))[total]
+
+    assert path(100) == path(0)
 
 
 def test_a_block_ram_that_is_too_slow_is_named():

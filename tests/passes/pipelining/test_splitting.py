@@ -120,8 +120,9 @@ def test_past_the_blocks_rate_a_product_is_made_of_logic():
     assert multipliers("fpga.ecp5", 300, UInt(16), UInt(16)) == 0
 
 
-def orders(a, b):
+def orders(a, b, low=lambda x, bits: x % 2**bits):
     tests = a - 3 <= b, a < b, a > b, a <= 77, a < -77, a >= -45, a > 45, b >= 21, b <= 21
+    tests += a < -76, a <= 75, a >= -44, a > 43, low(a, 7) < low(b, 6), low(a, 8) < 100
     return sum(test << place for place, test in enumerate(tests))
 
 
@@ -129,14 +130,14 @@ def orders(a, b):
 def test_a_comparison_that_becomes_a_difference_keeps_its_value(b_type):
     @module
     class Orders:
-        a, b, y = Input(SInt(8)), Input(b_type), Output(UInt(9))
+        a, b, y = Input(SInt(8)), Input(b_type), Output(UInt(15))
 
         @reference
         def definition(self):
-            self.y.drive(orders(self.a, self.b))
+            self.y.drive(orders(self.a, self.b, lambda x, bits: x[:bits]))
 
     nodes = compile_design(Orders(), "fpga.ecp5", 200).nodes
-    assert not any(node.op is ops.LE for node in nodes)
+    assert not any(node.op in (ops.LT, ops.LE) for node in nodes)
     least = -32 * b_type.signed
     a, b = zip(*product(range(-128, 128), range(least, least + 64, 5)), (21, 21), (20, 20))
     model = Model(Orders(), target="fpga.ecp5", clock_mhz=200, engine="python")
