@@ -30,7 +30,7 @@ class Sad:
         self.y.drive(sum(abs(a - b) for a, b in zip(self.a, self.b)))
 
 
-@externmodule("sad_cell", verilog="rtl/sad.sv")
+@externmodule("sad_cell", verilog="rtl/sad_cell.sv")
 class SadCell:
     WIDTH: int
     TOTAL: int

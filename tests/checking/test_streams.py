@@ -354,7 +354,7 @@ def test_buffers_are_proved_for_all_cycles(name):
 
 @pytest.mark.slow
 def test_a_proof_finds_a_lost_transfer(monkeypatch):
-    monkeypatch.setattr("hwgen.checking.bench.comparisons.constants", lambda netlist: [])
+    monkeypatch.setattr("hwgen.passes.comparisons.constants", lambda netlist: [])
     without_solver(monkeypatch)
     design = use(Through(drops=0xDEAD_BEEF), "buffered")
     assert check(design, vectors=1000).verdict == "tested"

@@ -37,7 +37,7 @@ U64 = UInt(64)
 @pytest.fixture(autouse=True)
 def blind_search(monkeypatch):
     """Only the prover may find these bugs."""
-    monkeypatch.setattr("hwgen.checking.bench.comparisons.constants", lambda netlist: [])
+    monkeypatch.setattr("hwgen.passes.comparisons.constants", lambda netlist: [])
     monkeypatch.setattr("hwgen.checking.search.Search._solve", lambda search: False)
 
 

@@ -630,7 +630,7 @@ def test_the_command_line_keeps_the_rules_and_counts_them(cli, tmp_path):
     assert status == 0 and "The rule on_sad_cell has 3 uses, proved." in printed
     assert json.loads((tmp_path / "manifest.json").read_text())["rules"] == {"on_sad_cell": 3}
     status, printed = cli("build", "designs/sad.py", "--use", "on_sad_cell=off", "--out", tmp_path)
-    assert status == 0 and "sad.sv" not in printed
+    assert status == 0 and "sad_cell.sv" not in printed
     status, printed = cli("build", "designs/sad.py", "--use", "on_sad=off", "--out", tmp_path)
     assert status == 2 and "did you mean 'on_sad_cell'?" in printed
 

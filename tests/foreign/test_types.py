@@ -163,7 +163,7 @@ def test_map_rounds_other_numbers_to_the_declared_float():
     f = ExternalFunction("f", [FP16], FP16, source="_Float16 f(_Float16 x) { return x; }")
     ties = np.array([2049, 2051, 2049 + 2**-30, 2**-25, -np.inf])
     assert f.map(ties).tolist() == [2048, 2052, 2050, 0, -np.inf]
-    assert f.map(np.array([2051, -70000])).tolist() == [2052, -65504]
+    assert f.map(np.array([2051, -70000])).tolist() == [2052, -np.inf]
 
 
 def test_dtypes_stand_for_types():

@@ -64,6 +64,8 @@ class Words:
         """A word of another circuit, whose arguments are already this one's."""
         if word.op == "commit":
             return self.commit(word.attr, *word.args)
+        if word.op in ("table", "load", "store", "call", "reset"):  # these take addresses
+            return self.make(word.op, word.bits, tuple(map(self.stored, word.args)), word.attr)
         return self.const(word.attr, word.bits) if word.op == "const" else self.make(*word)
 
     def bits(self, a: int) -> int:
