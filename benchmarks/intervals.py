@@ -29,6 +29,7 @@ from hwgen.synthesis import Report, report
 TARGET, MHZ = "fpga.ecp5", 150
 INTERVALS = 2, 4, 8, 16
 S16 = SInt(16)
+_DSPS_OF_25K = 28
 
 
 @module
@@ -120,14 +121,15 @@ def tables() -> Iterator[Table]:
         for interval in INTERVALS:
             design = streamed(kernel, interval=interval)
             figures = interval, spacing(design), -(-products // interval) * blocks
-            found = report(design, target=TARGET, clock_mhz=MHZ)
+            part = "25k" if figures[-1] <= _DSPS_OF_25K else "45k"
+            found = report(design, target=TARGET, clock_mhz=MHZ, part=part)
             table.add(name, *(f"{figure:g}" for figure in figures), *_cells(found))
     yield table
 
     table = Table("designs/digits.py on an ECP5", ["Interval", *columns])
     for interval in (1, 64):
         design = streamed(Digits(), last=True, interval=interval)
-        table.add(str(interval), *_cells(report(design, target=TARGET, clock_mhz=100)))
+        table.add(str(interval), *_cells(report(design, target=TARGET, clock_mhz=100, part="85k")))
     yield table
 
     table = Table("Compiling for an interval of 8 at 100 MHz", ["Operations", "Seconds of CPU"])
