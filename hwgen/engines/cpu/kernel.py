@@ -23,7 +23,7 @@ from hwgen.engines.cpu.rewriting.accesses import enable_stores, narrow_indices
 from hwgen.engines.cpu.rewriting.bit_slicing import slice_words
 from hwgen.engines.cpu.rewriting.byte_packing import transpose_bytes
 from hwgen.engines.cpu.rewriting.halves import halve_words
-from hwgen.engines.cpu.rewriting.muxes import merge_selects
+from hwgen.engines.cpu.rewriting.muxes import drop_dead_arms, merge_selects
 from hwgen.engines.cpu.rewriting.picks import pick_registers
 from hwgen.engines.cpu.rewriting.ports import widen
 from hwgen.engines.cpu.rewriting.resets import extract_resets
@@ -100,7 +100,7 @@ class Kernel:
         self.workspace_size = self.layout.scratch.size + self.state_size
 
     def _for_vectors(self, circuit: Circuit) -> Circuit:
-        circuit = merge_selects(widen(enable_stores(circuit), self._row_sizes))
+        circuit = merge_selects(drop_dead_arms(widen(enable_stores(circuit), self._row_sizes)))
         if self.processor.has_avx2:
             circuit = shuffle_networks(shuffle_tables(circuit, avx512=self.processor.has_avx512))
         # Slicing counts on the bits being packed, which too little logic would not be worth.

@@ -20,6 +20,8 @@ from hwgen.ir.expansions import tree
 
 _LONGEST_MUX_TREE = 8
 """Past this many constants, a choice among them is a table in memory."""
+_FEWEST_SHIFTED = 4
+"""A choice among this many bits of a word, or fewer, is made with gates."""
 
 
 def _constant(b: Arithmetic, width: int, value: int) -> Computed:
@@ -111,12 +113,10 @@ def _slice(b: Arithmetic, width: int, low: int, x: Value) -> Computed:
         limbs = b.parts(x, max(width, x.width), extend=True)
     else:
         limbs = list(x.words) if inside and not x.clean else b.whole(x)
-    if inside and len(limbs) == 1 and b.bits(limbs[0]) == 64 and low % 32 + width <= 32:
+    if inside and b.bits(limbs[0]) == 64 and low % 32 + width <= 32:
         # The half is shared by all the fields in it, and its lanes are half the size.
-        half = b.half(limbs[0], low & 32)
-        return [b.shift("lshr", half, low % 32)], x.clean and not x.signed and x.width <= (
-            low & 32
-        ) + 32
+        half, is_top = b.half(limbs[low // 64], low & 32), x.width <= (low & -32) + 32
+        return [b.shift("lshr", half, low % 32)], x.clean and not x.signed and is_top
     starts = range(0, width, 64)
     words = [b.extract(limbs, low + k, min(width - k, 64), x.signed) for k in starts]
     return words, len(limbs) == 1 and (x.clean or not inside)
@@ -180,6 +180,9 @@ def _shift_left(b: Arithmetic, width: int, _: int, x: Value, amount: Value) -> C
 def _shift_right(b: Arithmetic, width: int, _: None, x: Value, amount: Value) -> Computed:
     if not amount.words:
         return _slice(b, width, amount.range.lo, x)
+    if width == 1 and amount.range.hi < _FEWEST_SHIFTED:
+        bits = (b.apply(ops.SLICE, x, attr=k, width=1) for k in range(amount.range.hi + 1))
+        return _select(b, 1, None, amount, *bits)[0], False
     words = _shift("ashr" if x.signed else "lshr", b, max(width, x.width), x, amount)[0]
     return words[: limb_count(width)], True
 

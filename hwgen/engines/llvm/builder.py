@@ -41,7 +41,7 @@ class Arithmetic(Limbs):
             width, signed = bounds.width, bounds.signed
         else:
             bounds = span(width, signed)
-        words, extended = self._lowerings[op](self, width, attr, *args)
+        words, extended = self._lowerings[op](self, width, attr, *map(self.cleanest, args))
         clean = (exact and extended) or width == self.bits(words[0]) * len(words)
         return Value(tuple(words), bounds, width, signed, clean)
 

@@ -28,7 +28,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from hwgen.engines.llvm.words import Word, Words
+from hwgen.engines.llvm.words import Word, Words, ones
 from hwgen.ir import Function, Node, Parameter
 
 
@@ -50,10 +50,11 @@ class Register(NamedTuple):
     resets: tuple[tuple[int, int], ...] = ()
     """For each of the CPU engine's `reset` words that sets it: the group, and the value."""
 
-    def bit(self, position: int) -> Register:
-        """A register for one of its bits."""
-        resets = tuple((group, value >> position & 1) for group, value in self.resets)
-        return Register(1, self.init >> position & 1, 1, (self.origin[0], position), resets)
+    def part(self, low: int, bits: int = 1) -> Register:
+        """A register for some of its bits."""
+        resets = tuple((group, value >> low & ones(bits)) for group, value in self.resets)
+        used = min(max(self.used - low, 0), bits)
+        return Register(bits, self.init >> low & ones(bits), used, (self.origin[0], low), resets)
 
 
 class Bank(NamedTuple):
@@ -105,6 +106,13 @@ class Circuit:
             for arg in dict.fromkeys(word.args):
                 users[arg].append(index)
         return users
+
+    @cached_property
+    def other_end(self) -> dict[int, int]:
+        """Maps each register's `commit` word to its `state` word, and back."""
+        states = {word.attr: index for index, word in enumerate(self.words) if word.op == "state"}
+        ends = {i: states[word.attr] for i, word in enumerate(self.words) if word.op == "commit"}
+        return ends | {state: commit for commit, state in ends.items()}
 
     @cached_property
     def bits(self) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from hwgen.engines.llvm.words import Words, ones, word_bits
+from hwgen.engines.llvm.words import Words, word_bits
 from hwgen.ir import Interval
 
 
@@ -42,6 +42,10 @@ class Limbs(Words):
     least = 8
     """The fewest bits in which to compute on more than one."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._normalised: dict[tuple[int, int, bool], int] = {}
+
     def size(self, width: int) -> int:
         """The bits of the words in which to compute that many."""
         return max(word_bits(width), self.least) if width > 1 else 1
@@ -74,13 +78,13 @@ class Limbs(Words):
         return self.parts(v, v.width, self.bits(v.words[0]) if v.words else 0, extend=True)
 
     def normalise(self, word: int, width: int, signed: bool) -> int:
-        """Extends the low bits of a word over the rest."""
-        spare = self.bits(word) - width
-        if spare <= 0:
-            return word
-        if signed:
-            return self.shift("ashr", self.shift("shl", word, spare), spare)
-        return self.immediate("and", word, ones(width))
+        clean = self._normalised[word, width, signed] = self.extend(word, width, signed)
+        return clean
+
+    def cleanest(self, v: Value) -> Value:
+        """The value in clean words, if those have been made already."""
+        word = None if v.clean else self._normalised.get((v.words[0], v.width, v.signed))
+        return v if word is None or len(v.words) > 1 else v._replace(words=(word,), clean=True)
 
     def fill(self, top: int, signed: bool) -> int:
         """The word that lies above a clean value's top one."""

@@ -62,11 +62,26 @@ class Words:
 
     def remake(self, word: Word) -> int:
         """A word of another circuit, whose arguments are already this one's."""
-        if word.op == "commit":
-            return self.commit(word.attr, *word.args)
-        if word.op in ("table", "load", "store", "call", "reset"):  # these take addresses
-            return self.make(word.op, word.bits, tuple(map(self.stored, word.args)), word.attr)
-        return self.const(word.attr, word.bits) if word.op == "const" else self.make(*word)
+        op, bits, args, attr = word
+        if op == "const":
+            return self.const(attr, bits)
+        if op == "commit":
+            return self.commit(attr, *args)
+        if op in _ARITHMETIC:
+            return self.binary(op, *args)
+        if op == "select":
+            return self.select(*args)
+        if op == "bit":
+            return self.bit(args[0], attr)
+        if op in ("eq", "ult", "slt"):
+            return self.compare(op, *args)
+        if op in ("zext", "sext", "trunc"):
+            return self.resize(args[0], bits, op == "sext")
+        if op in SHIFTS and args[1] in self.constants:
+            return self.shift(op, args[0], self.constants[args[1]])
+        if op in ("table", "load", "store", "call", "reset"):  # these take addresses
+            args = tuple(map(self.stored, args))
+        return self.make(op, bits, args, attr)
 
     def bits(self, a: int) -> int:
         return self.list[a].bits
@@ -138,11 +153,13 @@ class Words:
             amount = min(amount, bits - 1)
         elif amount >= bits:
             return self.const(0, bits)
-        if amount == 0:
+        if amount == 0 or (op == "ashr" and word.op == "sext" and self.bits(word.args[0]) == 1):
             return a
         if a in self.constants:
             value = wrap(self.constants[a], bits, op == "ashr")
             return self.const(value << amount if op == "shl" else value >> amount, bits)
+        if op == "lshr" and word.op == "zext" and amount >= self.bits(word.args[0]):
+            return self.const(0, bits)
         if op == "shl" and word.op == "zext" and self.bits(word.args[0]) == 1:
             # Among vectors a bit is a mask already, so this is one instruction.
             return self.immediate("and", self.resize(word.args[0], bits, signed=True), 1 << amount)
@@ -209,6 +226,9 @@ class Words:
             return self.const(self.constants[a] >> position, 1)
         if word.op in ("zext", "sext") and position < self.bits(word.args[0]):
             return self.bit(word.args[0], position)
+        if word.op in ("zext", "sext"):
+            top = self.bits(word.args[0]) - 1
+            return self.bit(word.args[0], top) if word.op == "sext" else self.const(0, 1)
         return self.make("bit", 1, (a,), position)
 
     def resize(self, a: int, bits: int, signed: bool = False) -> int:
@@ -225,6 +245,19 @@ class Words:
         if op == "zext" and word.bits > 1 and (spread := self._spread(a)):
             return self.immediate("and", self.resize(spread[0], bits, True), spread[1])
         return self.make(op, bits, (a,))
+
+    def extend(self, a: int, width: int, signed: bool) -> int:
+        """Extends the low bits of a word over the rest."""
+        op, bits, args, _ = self.list[a]
+        if (spare := bits - width) <= 0:
+            return a
+        low = self.constants.get(args[1], bits) if op in ("lshr", "ashr") else bits
+        if signed:
+            source, amount = (args[0], spare - low) if low <= spare else (a, spare)
+            return self.shift("ashr", self.shift("shl", source, amount), spare)
+        if low == spare:
+            return self.shift("lshr", args[0], spare)
+        return self.immediate("and", a, ones(width))
 
     def half(self, a: int, low: int) -> int:
         """The 32 bits of a word that start at bit `low`."""

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 
+from hwgen.engines.cpu.machine import Processor
 from hwgen.engines.python import PythonProgram
 from hwgen.ir import (
     Builder,
@@ -28,6 +29,12 @@ PURE = [op for op in ops.OPS.values() if op.evaluate and op is not ops.CASE]
 BINARY = [ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.MOD, ops.AND, ops.OR, ops.XOR]
 COMPARISONS = [ops.EQ, ops.NE, ops.LT, ops.LE]
 COUNTS = [ops.PARITY, ops.POPCOUNT, ops.BIT_LENGTH]
+
+
+class WithMaskRegisters(Processor):
+    """The IR for AVX-512, which LLVM then splits to fit the host."""
+
+    vector_bits = 512
 
 
 def corner(rng, width, signed):

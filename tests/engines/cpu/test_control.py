@@ -3,12 +3,16 @@
 import random
 from collections import Counter
 
+import numpy as np
 import pytest
 
-from hwgen.engines.cpu import CpuProgram
-from hwgen.engines.cpu.scheduling import statements
+from hwgen.engines.cpu import CpuProgram, machine
+from hwgen.engines.cpu.scheduling import guards, statements
+from hwgen.engines.python import PythonProgram
 from hwgen.ir import Builder, Contents, Field, Node, Register, ops
 from tests.engines.cpu.netlists import (
+    NO_RESET,
+    WithMaskRegisters,
     assert_runs_as_python,
     assert_steps_as_python,
     function_of,
@@ -122,6 +126,79 @@ def test_processes_run_as_python_does(seed, monkeypatch):
     assert_steps_as_python(program, 1, seed)
     if seed < 2:
         assert_runs_as_python(program, 4, 35, seed)
+
+
+def assert_like_lanes_run_as_python(program, cycles, seed):
+    """All lanes but one have the same inputs, so that a tile often has no use for some logic."""
+    rng, ports = np.random.default_rng(seed), program.netlist.inputs
+    pairs = [rng.integers(256, size=(cycles, 2, port.size), dtype=np.uint8) for port in ports]
+    for port, rows in zip(ports, pairs):
+        rows[..., -1] &= 0xFF >> 8 * port.size - port.width
+    expected = PythonProgram(program.netlist).run(cycles, 2, pairs, NO_RESET).outputs
+    for lanes, odd in ((32, 32), (96, 70), (45, 44)):
+        which = (np.arange(lanes) == odd).astype(int)
+        inputs = [rows.take(which, axis=1) for rows in pairs]
+        for got, wanted in zip(program.run(cycles, lanes, inputs, NO_RESET).outputs, expected):
+            np.testing.assert_array_equal(got, wanted[:, which])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 2, 3, 11])
+def test_a_tile_skips_only_what_no_lane_selects(seed, monkeypatch):
+    if seed == 3:
+        processor = WithMaskRegisters(*machine.host())
+        monkeypatch.setattr(machine, "host", lambda: processor)
+    if seed:
+        monkeypatch.setattr(guards, "_SMALLEST", 0)
+    program = CpuProgram(processes(seed), threads=1)
+    found = {block.guard for segment in program.kernel(32)._segments for block in segment.blocks}
+    assert found - {guards.ALWAYS}
+    assert_like_lanes_run_as_python(program, 80, seed)
+
+
+def test_a_default_that_the_enable_never_lets_through_is_dropped():
+    def body(b, load, shift, data):
+        held, zero = register(b, 32), b.const(0)
+        shifted = b.apply(ops.MUX, shift, b.bits(held, 1, 31), zero)
+        value = b.apply(ops.MUX, load, data, shifted)
+        b.connect(held, value, b.apply(ops.OR, load, shift), zero)
+        return [held]
+
+    program = CpuProgram(function_of([Field(1), Field(1), Field(32)], body))
+    columns = [1, 0, 0, 1, 0], [0, 1, 0, 1, 0], [12, 1, 2, 3, 4]
+    eight_lanes = ([n for n in column for _ in range(8)] for column in columns)
+    assert results(program, *eight_lanes, lanes=8)[0][::8] == [0, 12, 6, 6, 3]
+    assert counts(program, 8)["select"] == 2
+
+
+@pytest.mark.parametrize("lanes", [1, 40])
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_a_reset_is_found_behind_an_enable(asynchronous, lanes):
+    def body(b, reset, enable, data):
+        chain = [data]
+        for k in range(8):
+            held, init = register(b, 16), b.const(k)
+            if asynchronous:
+                read = b.apply(ops.MUX, reset, init, held)
+                value = b.apply(ops.MUX, enable, chain[-1], read)
+                drive(b, held, b.apply(ops.MUX, reset, read, value))
+            else:
+                read, value = held, b.apply(ops.MUX, reset, init, chain[-1])
+                b.connect(held, value, b.apply(ops.OR, reset, enable), b.const(0))
+            chain.append(read)
+        return [chain[-1]]
+
+    rng, rows, expected = random.Random(0), [], []
+    chains = [[0] * 8 for _ in range(lanes)]
+    for _ in range(60):
+        for chain in chains:
+            rows.append((int(rng.random() < 0.05), rng.getrandbits(1), rng.getrandbits(16)))
+            reset, enable, data = rows[-1]
+            expected.append(7 if reset and asynchronous else chain[-1])
+            chain[:] = range(8) if reset else [data, *chain[:-1]] if enable else chain
+    program = CpuProgram(function_of([Field(1), Field(1), Field(16)], body))
+    assert results(program, *zip(*rows), lanes=lanes) == [expected]
+    assert counts(program, lanes)["reset"] == 1 + asynchronous
 
 
 @pytest.mark.parametrize("lanes", [1, 40])

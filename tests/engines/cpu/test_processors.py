@@ -10,6 +10,7 @@ from tests.engines.cpu.netlists import (
     MIXED,
     NARROW,
     RandomNetlist,
+    WithMaskRegisters,
     assert_runs_as_python,
     crc_on_words,
     function_of,
@@ -22,12 +23,6 @@ ELF_MACHINES = {
     Processor("x86_64-unknown-linux-gnu", "icelake-server", "+avx2,+avx512bw"): 62,
     Processor("aarch64-unknown-linux-gnu", "neoverse-n1"): 183,
 }
-
-
-class WithMaskRegisters(Processor):
-    """The IR for AVX-512, which LLVM then splits to fit the host."""
-
-    vector_bits = 512
 
 
 def netlist(seed):

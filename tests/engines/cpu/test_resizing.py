@@ -8,7 +8,7 @@ import pytest
 
 from hwgen.engines.cpu import CpuProgram, machine
 from hwgen.engines.cpu.rewriting import byte_packing, halves
-from hwgen.ir import Field, Port, ops
+from hwgen.ir import Field, Node, Port, Register, ops
 from tests.engines.cpu.netlists import (
     NO_RESET,
     RandomNetlist,
@@ -66,3 +66,22 @@ def test_they_are_right_wherever_they_could_apply(seed, monkeypatch):
     monkeypatch.setattr(byte_packing, "_FEWEST", 1)
     netlist = RandomNetlist(seed, (1, 8, 8, 20, 32, 33, 47, 64, 64, 100)).make(30)
     assert_runs_as_python(CpuProgram(netlist), 3, 70, seed)
+
+
+def test_a_wide_counter_is_kept_in_halves():
+    start = 2**32 - 3
+
+    def body(b, step):
+        count = b.append(Node(ops.REG, 64, attr=Register(start)))
+        b.connect(count, b.apply(ops.ADD, count, step, width=64), b.const(1), b.const(0))
+        return [b.bits(count, 0, 32), b.bits(count, 32, 32)]
+
+    program, steps = CpuProgram(function_of([Field(32)], body)), np.full((1, 40, 1), 2, "u4")
+    assert 64 not in {bits for _, bits in sizes(program)}
+    many = program.start(40)
+    many.run(2, [steps.view("u1")], NO_RESET)
+    for lanes in (1, 40):
+        again = program.start(lanes, many.snapshot(range(lanes)))
+        outputs = again.run(1, [steps[:, :lanes].view("u1")], NO_RESET).outputs
+        low, high = (rows.view("u4")[0, -1, 0] for rows in outputs)
+        assert (high, low) == divmod(start + 4, 2**32)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial, reduce
 
 from hwgen.engines.arrays import CACHE_LINE
+from hwgen.engines.cpu.printing.guards import guard_flags, print_blocks
 from hwgen.engines.cpu.printing.masks import MaskPrinter, MaskRegisterPrinter, SlicedPrinter
 from hwgen.engines.cpu.printing.prefetches import Prefetches
 from hwgen.engines.cpu.printing.printer import READS, WRITES, Context, Printer
@@ -46,7 +47,7 @@ def segment_function(
             SlicedPrinter(f, context, rows, lanes, first).run(segment.words)
     else:
         lanes = best_length(words, segment.words, context.vector_bits)
-        loop = partial(_vector_loop, f, context, segment.words, lanes, rows, shares)
+        loop = partial(_vector_loop, f, context, segment, lanes, rows, shares)
         if streamed := _streamable(context, segment.words, lanes):
             flags = [f.load(f.at("%scratch", cursors[port] + STREAMED)) for port in streamed]
             with f.when(f.i64("icmp ne", reduce(partial(f.i64, "and"), flags), 0)):
@@ -74,17 +75,18 @@ def _streamable(context: Context, segment: Sequence[int], lanes: int) -> list[in
 def _vector_loop(
     f: Code,
     context: Context,
-    segment: Sequence[int],
+    segment: Segment,
     lanes: int,
     rows: Mapping[int, str],
     shares: Mapping[int, Prefetches],
     streamed: Collection[int],
 ) -> None:
     style = MaskRegisterPrinter if context.vector_bits == 512 else MaskPrinter
-    repeats = min(next((n for n in (8, 4, 2) if n * len(segment) <= 16), 1), GROUP // lanes)
+    repeats = min(next((n for n in (8, 4, 2) if n * len(segment.words) <= 16), 1), GROUP // lanes)
     stop = f.i64("and", f.i64("add", "%count", GROUP - 1), -GROUP)
     places = {port: context.layout.cursors[port] + LATER for port in shares if port not in streamed}
     later = {port: f.load(f.at("%scratch", place), "ptr") for port, place in places.items()}
+    flags = guard_flags(Printer(f, context, rows, 1, 0), segment.blocks)
     with f.loop(0, stop, lanes * repeats) as counter:
         # The freeze hides the counter from LLVM's strength reduction, which is slow on so many
         # addresses.
@@ -94,4 +96,4 @@ def _vector_loop(
         for k in range(repeats):
             printer = style(f, context, rows, lanes, f.i64("add nuw nsw", first, k * lanes))
             printer.streamed = streamed
-            printer.run(segment)
+            print_blocks(printer, segment.blocks, flags)

@@ -6,14 +6,18 @@ it into scalars. Here a bit stays in the form that produced it, until a user nee
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
 from hwgen.engines.cpu.printing.printer import Context, Printer
 from hwgen.engines.cpu.printing.transposes import splat
 from hwgen.engines.llvm.code import Code, Operand
 from hwgen.engines.llvm.instructions import Instructions
 from hwgen.engines.llvm.words import Word
+
+_LONGEST_KEPT = 12
+"""In words."""
 
 
 @dataclass
@@ -138,6 +142,21 @@ class Masks:
         return f.let(f"shl {self.p.types[size]} {splat(f, word, size, lanes)}, <{steps}>")
 
 
+def _extended_bit(printer: Printer, word: Word) -> str | None:
+    """A bit of one word as the whole of another, by shifts alone, if the first is at hand."""
+    p, bits = printer.p, word.bits
+    source = printer.words[word.args[0]] if word.op in ("zext", "sext") else word
+    if source.op != "bit" or source.args[0] not in printer.names:
+        return None
+    if not 16 <= bits >= (size := p.source_bits(source)):
+        return None
+    whole = p.resize(printer.names[source.args[0]], size, bits)
+    if word.op == "zext":
+        return p.immediate("and", bits, p.immediate("lshr", bits, whole, source.attr), 1)
+    top = p.immediate("shl", bits, whole, bits - 1 - source.attr)
+    return p.immediate("ashr", bits, top, bits - 1)
+
+
 class MaskPrinter(Printer):
     """The name of a single bit is that of its packed form."""
 
@@ -147,8 +166,45 @@ class MaskPrinter(Printer):
         super().__init__(f, context, rows, lanes, first)
         self.masks = Masks(f, self.p)
         self.bits: dict[int, Bit] = {}
+        self.time = 0
+        self.last_uses: dict[int, int] = {}
+
+    @contextmanager
+    def skippable(self) -> Iterator[None]:
+        for bit in self.bits.values():
+            if bit.test and bit.size and bit.size not in bit.signs:
+                self.masks.mask(bit, bit.size)
+                bit.signs[bit.size] = bit.masks[bit.size]
+            bit.test = ""
+        kept = self.bits
+        self.bits = {i: replace(b, signs={**b.signs}, masks={**b.masks}) for i, b in kept.items()}
+        with super().skippable():
+            yield
+        self.bits = kept
+
+    def save(self, index: int, pointer: str) -> None:
+        if self.words[index].bits > 1:
+            return super().save(index, pointer)
+        self.store(self.masks.packed(self.bit(index)), pointer, 1)
+
+    def reload(self, index: int) -> None:
+        """Fetches a word again if it was last used long ago, which is cheaper than a spill."""
+        word, idle = self.words[index], self.time - self.last_uses.get(index, self.time)
+        self.last_uses[index] = self.time
+        if idle <= _LONGEST_KEPT or not (word.op == "state" or index in self.layout.slots):
+            return
+        # LLVM would merge a plain load with the first.
+        kind, pointer = self.p.types[word.bits] if word.bits > 1 else "i32", self.address(index)
+        value = self.f.let(f"load volatile {kind}, ptr {pointer}, align 1")
+        if word.bits > 1:
+            self.names[index] = value
+        else:
+            self.bits[index] = Bit(loaded=value, packed=self.f.load(pointer, self.masks.integer))
 
     def print(self, index: int, word: Word) -> None:
+        self.time += 1
+        for each in (*word.args, index) if self.context.circuit.stateful else ():
+            self.reload(each)
         takes_bit = word.args and self.words[word.args[0]].bits == 1
         if word.bits == 1:
             if takes_bit:
@@ -162,7 +218,7 @@ class MaskPrinter(Printer):
             super().print(index, word)
         elif word.bits:
             bit, others = self.bit(word.args[0]), self.operands(word.args[1:])
-            self.define(index, self.masks.use(word, bit, others))
+            self.define(index, _extended_bit(self, word) or self.masks.use(word, bit, others))
         else:
             self.effect(word, self.masks.packed(self.bit(word.args[0])))
 
@@ -176,7 +232,11 @@ class MaskPrinter(Printer):
         return self.bits[index]
 
     def store(self, value: str, pointer: str, bits: int) -> None:
-        self.f.store(value, pointer, self.masks.integer if bits == 1 else self.p.types[bits])
+        kind = self.masks.integer if bits == 1 else self.p.types[bits]
+        if pointer in self.variables.values():
+            return self.f.store(value, pointer, kind)
+        # Unless it is volatile, LLVM masks an enabled store, which is slow on AMD's cores.
+        self.f.do(f"store volatile {kind} {value}, ptr {pointer}, align 1")
 
 
 class MaskRegisterPrinter(Printer):
@@ -197,24 +257,12 @@ class MaskRegisterPrinter(Printer):
 
     def compute(self, word: Word, operands: Sequence[str]) -> str:
         p = self.p
-        source = self.words[word.args[0]] if word.args else word
         if word.op == "bit":
             bits = p.source_bits(word)
             return p.immediate(
                 "icmp ne", bits, p.immediate("and", bits, operands[0], 1 << word.attr), 0
             )
-        # The word that it came from is at hand only if this segment has used that.
-        if word.op in ("zext", "sext") and source.op == "bit" and source.args[0] in self.names:
-            bits, size = word.bits, p.source_bits(source)
-            if 16 <= bits >= size:
-                whole = p.resize(self.names[source.args[0]], size, bits)
-                if word.op == "zext":
-                    return p.immediate(
-                        "and", bits, p.immediate("lshr", bits, whole, source.attr), 1
-                    )
-                top = p.immediate("shl", bits, whole, bits - 1 - source.attr)
-                return p.immediate("ashr", bits, top, bits - 1)
-        return super().compute(word, operands)
+        return _extended_bit(self, word) or super().compute(word, operands)
 
 
 class SlicedPrinter(Printer):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
@@ -64,10 +65,23 @@ class Printer:
         self.blocks: dict[tuple[int, ...], list[str]] = {}
         self.held: defaultdict[int, list[tuple[int, int, str, str, str]]] = defaultdict(list)
         self.starts: dict[tuple[str, int], str] = {}
+        self.variables: dict[int, str] = {}
+        """Places on the stack, for the words that leave a branch."""
 
     def run(self, indices: Sequence[int]) -> None:
         for index in indices:
             self.print(index, self.words[index])
+
+    @contextmanager
+    def skippable(self) -> Iterator[None]:
+        """Forgets afterwards all that is printed inside."""
+        kept = dict(self.names), dict(self.blocks), dict(self.starts)
+        yield
+        self.names, self.blocks, self.starts = kept
+
+    def save(self, index: int, pointer: str) -> None:
+        """Stores a word's value as a slot would hold it."""
+        self.store(self.operands([index])[0], pointer, self.words[index].bits)
 
     def print(self, index: int, word: Word) -> None:
         operands = self.operands(word.args)
@@ -161,6 +175,8 @@ class Printer:
 
     def address(self, index: int) -> str:
         word = self.words[index]
+        if index in self.variables:
+            return self.variables[index]
         if index in self.layout.slots:
             return self.element("%scratch", self.layout.slots[index], word.bits)
         if word.op == "state":

@@ -25,7 +25,6 @@ def pick_table(word: Word, words: Sequence[Word], layout: Layout) -> Table:
 class ScalarPrinter(Printer):
     def __init__(self, f: Code, context: Context) -> None:
         super().__init__(f, context, {}, 1, 0)
-        self.variables: dict[int, str] = {}
         self.branches: list[tuple[dict[int, str], str]] = []
         """For each that is open: the labels of the arms still to come, and that of its end."""
 

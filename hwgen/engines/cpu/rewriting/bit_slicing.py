@@ -57,16 +57,9 @@ class _Analysis:
         self.users = circuit.users
         self.possible: list[int] = []
         """The bits of each word that may be one."""
-        self.states: dict[int, int] = {}
-        self.other_end: dict[int, int] = {}
-        """Maps each register's `commit` word to its `state` word, and back."""
-        for index, word in enumerate(words):
+        self.other_end = circuit.other_end
+        for word in words:
             self.possible.append(self._possible(word) & ones(word.bits))
-            if word.op == "state":
-                self.states[word.attr] = index
-            elif word.op == "commit":
-                self.other_end[index] = self.states[word.attr]
-                self.other_end[self.states[word.attr]] = index
         self.needed = [0] * len(words)
         """Those of them that matter."""
         self.costs: dict[int, tuple[int, int]] = {}
@@ -266,7 +259,7 @@ class _Slicer:
                     "or", byte, b.immediate("and", b.resize(bits[low + k], 8, True), 1 << k)
                 )
             word = b.binary("or", word, b.shift("shl", b.resize(byte, size), low))
-        return b.stored(word)
+        return word
 
     def compute(self, word: Word, mask: int, *args: list[int]) -> list[int]:
         """A word's bits, lowest first. Any that are left off are zero."""
@@ -279,7 +272,7 @@ class _Slicer:
         if op == "state":
             register = self.registers[word.attr]
             first = len(self.registers)
-            self.registers += map(register.bit, range(register.used))
+            self.registers += map(register.part, range(register.used))
             return [b.make("state", 1, (), first + k) for k in range(register.used)]
         if op in _BITWISE:
             return each(partial(b.binary, op))

@@ -37,6 +37,10 @@ def transpose_bytes(circuit: Circuit) -> Circuit:
         if index in taken:
             source, position = taken[index]
             return split(b, b.half(made[source], position // 4 * 32))[position % 4]
+        if word.op in ("zext", "sext") and word.bits == 32 and words[index].args[0] in taken:
+            source, position = taken[words[index].args[0]]
+            field = b.shift("lshr", b.half(made[source], position // 4 * 32), position % 4 * 8)
+            return b.extend(field, 8, word.op == "sext")
         if index in joined:
             parts = {position: made[byte] for position, byte in joined[index].items()}
             return join(b, [parts.get(k, b.const(0, 8)) for k in range(word.bits // 8)])
@@ -58,7 +62,7 @@ def join(b: Words, parts: Sequence[int]) -> int:
         if set(four := tuple(parts[k : k + 4])) != {b.const(0, 8)}:
             half = b.resize(b.make("bytes", 32, four), bits)
             word = b.binary("or", word, b.shift("shl", half, 8 * k))
-    return b.stored(word)
+    return word
 
 
 def _bytes_shifted(words: Sequence[Word], shift: Word) -> int:

@@ -16,6 +16,7 @@ Halves = tuple[int, int]
 
 _COSTS = {
     **dict.fromkeys(("and", "or", "xor", "copy", *SHIFTS), (2, 2)),
+    **dict.fromkeys(("state", "commit", "read_row", "write_row"), (2, 2)),
     **dict.fromkeys(("add", "sub"), (2, 5)),
     **dict.fromkeys(("ult", "slt", "eq"), (8, 6)),
     **dict.fromkeys(("zext", "sext"), (8, 0)),
@@ -41,7 +42,8 @@ def halve_words(circuit: Circuit) -> Circuit:
     def near(index: int) -> list[int]:
         values = set(wide(index)) - shared
         shared.update(values)
-        return [other for value in values for other in (value, *users[value])]
+        others = [other for value in values for other in (value, *users[value])]
+        return [*others, circuit.other_end.get(index, index)]
 
     chosen: set[int] = set()
     for piece in pieces(able, near):
@@ -54,42 +56,56 @@ def halve_words(circuit: Circuit) -> Circuit:
                 gain -= 0 if words[index].op in ("zext", "sext") else _JOINING
         if gain > 0:
             chosen |= inside
-    return _Halver(chosen).circuit(circuit) if chosen else circuit
+    return _Halver(circuit, chosen).circuit() if chosen else circuit
 
 
 def _can_halve(word: Word, words: Sequence[Word]) -> bool:
-    if word.op not in _COSTS or 64 not in (word.bits, words[word.args[0]].bits):
+    if word.op not in _COSTS or 64 not in (word.bits, *[words[a].bits for a in word.args[:1]]):
         return False
     return word.op not in SHIFTS or words[word.args[1]].op == "const"
 
 
 class _Halver:
-    def __init__(self, chosen: set[int]) -> None:
+    def __init__(self, circuit: Circuit, chosen: set[int]) -> None:
+        self.old = circuit
         self.chosen = chosen
+        self.registers = list(circuit.registers)
+        self.lower_halves: dict[int, int] = {}
+        """For each register that is split, the first of the two in its place."""
         self.b = Words()
         self.zero = self.b.const(0, 32)
         self.halves: dict[int, Halves] = {}
         """Each whole word's halves. The whole word is pruned later, unless it has another user."""
 
-    def circuit(self, circuit: Circuit) -> Circuit:
-        return rebuild(circuit, self.b, self.rule)
+    def circuit(self) -> Circuit:
+        return rebuild(self.old, self.b, self.rule, self.registers)
 
     def rule(self, index: int, word: Word) -> int | None:
         b = self.b
         if index not in self.chosen:
             return None
+        if not word.bits:
+            self.effect(word, [half for arg in word.args for half in self.split(arg)])
+            return self.zero
         if word.bits < 64:
-            return b.stored(self.narrow(word, *map(self.split, word.args)))
+            return self.narrow(word, *map(self.split, word.args))
         low, high = halves = self.compute(word)
         if word.op in ("zext", "sext", "copy"):
             whole = b.remake(word)
         else:
             whole = b.binary("or", b.resize(low, 64), b.shift("shl", b.resize(high, 64), 32))
-        self.halves[whole := b.stored(whole)] = halves
+        self.halves[whole] = halves
         return whole
 
     def split(self, word: int) -> Halves:
         return self.halves.get(word) or (self.b.half(word, 0), self.b.half(word, 32))
+
+    def effect(self, word: Word, halves: Sequence[int]) -> None:
+        if word.op == "write_row":
+            self.b.make("write_row", 0, tuple(halves), word.attr)
+            return
+        for number, half in enumerate(halves, self.lower_halves[word.attr]):
+            self.b.commit(number, half)
 
     def narrow(self, word: Word, x: Halves, y: Halves = (0, 0)) -> int:
         b = self.b
@@ -108,6 +124,15 @@ class _Halver:
         if op in ("zext", "sext"):
             low = b.resize(word.args[0], 32, op == "sext")
             return low, b.shift("ashr", low, 31) if op == "sext" else self.zero
+        if op == "state":
+            first = self.lower_halves[word.attr] = len(self.registers)
+            self.registers += [self.registers[word.attr].part(low, 32) for low in (0, 32)]
+            return b.make(op, 32, (), first), b.make(op, 32, (), first + 1)
+        if op == "read_row":
+            *block, unit = word.attr
+            return b.make(op, 32, (), (*block, 2 * unit)), b.make(
+                op, 32, (), (*block, 2 * unit + 1)
+            )
         if op == "copy":
             return self.split(word.args[0])
         x, y = map(self.split, word.args[-2:])

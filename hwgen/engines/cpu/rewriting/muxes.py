@@ -1,4 +1,4 @@
-"""Rewriting trees of selects, so that each distinct value is selected only once.
+"""Rewriting trees of selects, so that each distinct value is selected once, and only if it can be.
 
 Nested conditions make long chains of selects among the same few values, such as a register's old
 value or zero. A select of whole words costs as much as tens of gates on packed bits. So it is
@@ -8,8 +8,10 @@ cheaper to compute each value's condition with gates, and then to select it once
 from __future__ import annotations
 
 from collections import Counter
+from functools import cache, partial
 
-from hwgen.engines.llvm.circuit import Circuit, rebuild
+from hwgen.engines.cpu.rewriting.implications import MOST_INPUTS, Level, decide
+from hwgen.engines.llvm.circuit import Circuit, prune, rebuild
 from hwgen.engines.llvm.words import Word, Words
 
 
@@ -51,6 +53,36 @@ def merge_selects(circuit: Circuit) -> Circuit:
         result, *others = sorted(wins, key=lambda arm: (arm not in b.constants, arm))
         for arm in others:
             result = b.select(wins[arm], arm, result)
-        return b.stored(result)
+        return result
 
     return rebuild(circuit, b, rule)
+
+
+def drop_dead_arms(circuit: Circuit) -> Circuit:
+    """Skips each select whose test follows from those of the selects that it leads to.
+
+    RTL often gives a register's next value a default that its enable never lets through.
+    """
+    words, users = list(circuit.words), circuit.users
+    decided = cache(partial(decide, circuit.words))
+    paths: dict[int, tuple[Level, ...]] = {}
+    for index in reversed(range(len(words))):
+        op, bits, args, _ = words[index]
+        if op != "select" or bits == 1:
+            continue
+        arms = []
+        for level, arm in ((1, args[1]), (0, args[2])):
+            path, alone = (*paths.get(index, ()), (args[0], level)), args[1] != args[2]
+            alone &= len(users[arm]) == 1
+            while words[arm].op == "select":
+                if (taken := decided(words[arm].args[0], path)) is None:
+                    break
+                arm = words[arm].args[2 - taken]
+                alone &= len(users[arm]) == 1
+            if alone:
+                paths.setdefault(arm, path[:2] + path[2:][4 - MOST_INPUTS :])
+            arms.append(arm)
+        words[index] = words[index]._replace(args=(args[0], *arms))
+    if tuple(words) == circuit.words:
+        return circuit
+    return prune(words, circuit.registers, circuit.memories, circuit.requirements)

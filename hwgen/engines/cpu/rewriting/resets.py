@@ -13,12 +13,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from hwgen.engines.llvm.circuit import Circuit, cone, rebuild
 from hwgen.engines.llvm.words import Word, Words
 
 _FEWEST = 8
+_TERMS = 32
+"""How much of an enable is searched for the reset."""
 
 
 class _Forcing(NamedTuple):
@@ -28,16 +31,19 @@ class _Forcing(NamedTuple):
     """The bit and the level."""
     value: int
     rest: int
+    enable: int | None = None
+    """Where this bit is low, a register keeps its value in place of `rest`."""
+
+
+def _when(words: Sequence[Word], test: int, level: int) -> tuple[int, int]:
+    op, _, args, _ = words[test]
+    inverts = op == "xor" and words[args[1]].op == "const"
+    return (args[0], level ^ words[args[1]].attr) if inverts else (test, level)
 
 
 def _forcings(words: Sequence[Word], index: int) -> Iterator[_Forcing]:
     """Each way to read a word as one."""
-
-    def when(test: int, level: int) -> tuple[int, int]:
-        op, _, args, _ = words[test]
-        inverts = op == "xor" and words[args[1]].op == "const"
-        return (args[0], level ^ words[args[1]].attr) if inverts else (test, level)
-
+    when = partial(_when, words)
     op, bits, args, _ = words[index]
     if op == "select":
         for level, forced, rest in ((1, *args[1:]), (0, *args[:0:-1])):
@@ -46,6 +52,25 @@ def _forcings(words: Sequence[Word], index: int) -> Iterator[_Forcing]:
     elif bits == 1 and op in ("and", "or"):
         level = int(op == "or")
         yield from (_Forcing(when(test, level), level, rest) for test, rest in (args, args[::-1]))
+
+
+def _commit_forcings(circuit: Circuit, commit: int) -> Iterator[_Forcing]:
+    """Those of a register's next value, including any that go through an enable."""
+    words = circuit.words
+    op, _, args, _ = words[value := words[commit].args[0]]
+    yield from _forcings(words, value)
+    if op != "select":
+        return
+    for level, held, rest in ((1, *args[1:]), (0, *args[:0:-1])):
+        found = (f for f in _forcings(words, held) if f.when == _when(words, args[0], level))
+        yield from (forcing._replace(rest=rest) for forcing in found)
+    if args[2] == circuit.other_end[commit]:
+        terms = [args[0]]
+        for term in terms:
+            terms += words[term].args if words[term].op == "or" and len(terms) < _TERMS else ()
+        enabling = {_when(words, term, 1) for term in terms}
+        found = (forcing for forcing in _forcings(words, args[1]) if forcing.when in enabling)
+        yield from (forcing._replace(enable=args[0]) for forcing in found)
 
 
 def _sizes(found: Mapping[int, _Forcing]) -> Counter[tuple[int, int]]:
@@ -73,7 +98,7 @@ def _late(circuit: Circuit, early: Mapping[int, _Forcing]) -> dict[int, _Forcing
     """By the word of its commit. A test that clears only a few registers may be a common one."""
     words = circuit.words
     commits = (index for index, word in enumerate(words) if word.op == "commit")
-    ways = {index: list(_forcings(words, words[index].args[0])) for index in commits}
+    ways = {index: list(_commit_forcings(circuit, index)) for index in commits}
     sizes = Counter(forcing.when for found in ways.values() for forcing in found)
     fewest = max(_FEWEST, len(ways) // 6)
     tests = {when for when, size in sizes.items() if size >= fewest} | set(_sizes(early))
@@ -90,7 +115,7 @@ def extract_resets(circuit: Circuit) -> Circuit:
     late = _late(circuit, early)
     groups: dict[tuple[tuple[int, int], bool], int] = {}
     for is_early, found in ((True, early), (False, late)):
-        for index, (when, value, _) in found.items():
+        for index, (when, value, *_) in found.items():
             group = groups.setdefault((when, is_early), len(groups))
             register = registers[words[index].attr]
             registers[words[index].attr] = register._replace(
@@ -108,7 +133,9 @@ def extract_resets(circuit: Circuit) -> Circuit:
                 active = b.copy(b.immediate("xor", new[test], 1 - level))
                 b.make("reset", 0, (active,), (group, is_early))
         if index in late:
-            return b.commit(word.attr, new[late[index].rest])
+            *_, rest, enable = late[index]
+            enabled = b.const(1, 1) if enable is None else new[enable]
+            return b.commit(word.attr, b.select(enabled, new[rest], new[circuit.other_end[index]]))
         return new[reads[index]] if index in reads else None
 
     return rebuild(circuit, b, rule, registers, new)

@@ -31,8 +31,12 @@ _SLOW: Mapping[tuple[Op, int], int] = {
 def lane_sizes(netlist: Netlist) -> dict[int, int]:
     """The lane width in bits of each node that is cheaper to compute wider than it needs."""
     nodes = netlist.nodes
+    # Narrow fields that share a port are read in words of 32 bits.
+    in_words = [port.size >= 4 for port in netlist.inputs for _ in port.fields]
     sizes: list[int] = []
-    for op, width, _, args, *_ in nodes:
+    for op, width, _, args, attr, *_ in nodes:
+        if op is ops.INPUT and width > 1 and in_words[attr]:
+            width = max(width, 32)
         if op in _SIZED_BY_ARGUMENTS:
             width = max([nodes[arg].width for arg in (args[:1] if op is ops.SHR else args)])
         if width == 1 and op in _GATES and all([nodes[arg].width == 1 for arg in args]):

@@ -150,9 +150,7 @@ class _Network:
                 nibble = b.immediate("and", b.shift("lshr", parts[low // 8], low % 8), 15)
                 totals[byte] = b.binary("xor", totals[byte], b.make("shuffle", 8, (nibble,), items))
         flipped = sum((bit & 1) << k for k, bit in enumerate(form))
-        return b.stored(
-            b.resize(b.immediate("xor", byte_packing.join(b, totals), flipped), len(form))
-        )
+        return b.resize(b.immediate("xor", byte_packing.join(b, totals), flipped), len(form))
 
 
 def _tables(columns: Sequence[int]) -> Iterator[tuple[int, int, tuple[int, ...]]]:

@@ -37,9 +37,6 @@ _STEP = 8
 """Only one place to cut is tried in each run of this many words."""
 _FEW_WORDS, _MOST_WORDS = 40, 96
 """A run of few words is never cut: it mostly waits for memory, which one loop hides best."""
-_WITH_STATE = 3
-"""State crowds the first cache, so passing a value costs this many times as much, and a loop may
-be as many times as long."""
 
 
 def _cycles(busy: float, depth: int) -> float:
@@ -65,8 +62,7 @@ def cut(circuit: Circuit, run: Sequence[int]) -> list[list[int]]:
     """Cuts the run into the loops that take the least time in total."""
     if len(run) <= _FEW_WORDS:
         return [list(run)]
-    scale = _WITH_STATE if circuit.stateful else 1
-    steps = list(_steps(circuit, run, scale))
+    steps = list(_steps(circuit, run))
     changes = [0.0] * (len(run) + 2)
     for k, step in enumerate(steps):
         changes[k + 1] += step.store
@@ -75,7 +71,7 @@ def cut(circuit: Circuit, run: Sequence[int]) -> list[list[int]]:
     starts = range(_STEP // 2, len(run) - _STEP, _STEP)
     places = [0, *(min(range(k, k + _STEP), key=alive.__getitem__) for k in starts), len(run)]
     best = dict.fromkeys(places, (math.inf, 0)) | {0: (0.0, 0)}
-    longest = len(run) if len(run) <= 2 * _MOST_WORDS else scale * _MOST_WORDS
+    longest = len(run) if len(run) <= 2 * _MOST_WORDS else _MOST_WORDS
     for start in places[:-1]:
         for stop, (busy, depth) in enumerate(_growing(steps, start, longest), start + 1):
             if stop in best:
@@ -88,9 +84,9 @@ def cut(circuit: Circuit, run: Sequence[int]) -> list[list[int]]:
     return loops[::-1]
 
 
-def _steps(circuit: Circuit, run: Sequence[int], scale: int) -> Iterator[_Step]:
+def _steps(circuit: Circuit, run: Sequence[int]) -> Iterator[_Step]:
     def passing(bits: int, price: float) -> float:
-        return _REGISTERS[bits] * (_PACKING if bits == 1 else scale * price)
+        return _REGISTERS[bits] * (_PACKING if bits == 1 else price)
 
     words, positions = circuit.words, {index: k for k, index in enumerate(run)}
     for k, index in enumerate(run):

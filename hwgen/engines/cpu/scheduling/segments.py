@@ -13,6 +13,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from hwgen.engines.cpu.rewriting.accesses import ACCESSES
+from hwgen.engines.cpu.scheduling.guards import ALWAYS, Block, blocks, find_guards
 from hwgen.engines.cpu.scheduling.loops import cut
 from hwgen.engines.llvm.circuit import Circuit, cone, pieces
 from hwgen.engines.llvm.words import Word
@@ -34,6 +35,8 @@ class Kind(IntEnum):
 class Segment(NamedTuple):
     kind: Kind
     words: list[int]
+    blocks: Sequence[Block] = ()
+    """A vector segment's words again, in the parts that it may skip and those between."""
 
     def touched(self, words: Sequence[Word]) -> list[Word]:
         """Its own words and their arguments, including the leaves that it fetches."""
@@ -61,7 +64,8 @@ def schedule(circuit: Circuit, row_sizes: Sequence[int], inputs: int) -> list[Se
                 kinds[user] = Kind.CALL
     for index in _sliced(circuit):
         kinds[index] = Kind.SLICED
-    order = _around_resets(words, _order(circuit, kinds, _followers(words, users)))
+    followers = _followers(words, users)
+    order = _around_resets(words, _order(circuit, kinds, followers))
     segments = []
     for kind, group in groupby(order, kinds.__getitem__):
         assert kind is not None
@@ -77,7 +81,21 @@ def schedule(circuit: Circuit, row_sizes: Sequence[int], inputs: int) -> list[Se
             count = -(-len(run) // _MOST_WORDS) if len(run) > 2 * _MOST_WORDS else 1
             cuts = [len(run) * k // count for k in range(count + 1)]
             segments += [Segment(kind, run[a:b]) for a, b in pairwise(cuts)]
-    return segments
+    return list(_with_blocks(circuit, segments, followers))
+
+
+def _with_blocks(
+    circuit: Circuit, segments: Sequence[Segment], followers: list[list[int]]
+) -> Iterator[Segment]:
+    homes = {index: k for k, segment in enumerate(segments) for index in segment.words}
+    loops = {k for k, segment in enumerate(segments) if segment.kind is Kind.VECTOR}
+    # Without state, the rows of a tile have no reason to be alike.
+    guards = find_guards(circuit, homes, loops) if circuit.stateful else None
+    for kind, words, _ in segments:
+        parts = [Block(ALWAYS, words)]
+        if guards and kind is Kind.VECTOR:
+            parts = blocks(circuit.words, words, guards, followers)
+        yield Segment(kind, [index for part in parts for index in part.words], parts)
 
 
 def _around_resets(words: Sequence[Word], order: Sequence[int]) -> list[int]:
