@@ -15,6 +15,7 @@ SECTIONS = {
     "scale": "against a memory copy, NumPy and Amaranth",
     "compilation": "the time to a first result",
     "cores": "importing Ibex, CV32E40P and CVA6, against Verilator's build",
+    "growth": "the time and memory to compile processors, up to CVA6",
     "exhaustive": "the rate and memory of an exhaustive check",
     "foreign": "C models against a C loop",
     "generation": "writing Verilog, against PyCDE",
@@ -75,7 +76,7 @@ def main() -> None:
             print(table, end="\n\n", flush=True)
             tables.append(table)
         if arguments.update:
-            page.update(name, tables, keep_others=bool(arguments.group))
+            page.update(name, tables, arguments.group)
 
 
 if __name__ == "__main__":

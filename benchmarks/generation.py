@@ -15,7 +15,7 @@ from operator import add, mul, sub, xor
 from pathlib import Path
 from typing import Any
 
-from benchmarks.report import Table, figure, ratio
+from benchmarks.report import Table, figure, megabytes, ratio
 from hwgen import Input, Model, Output, UInt, build, externmodule, module, reference
 
 U32 = UInt(32)
@@ -82,18 +82,12 @@ def assert_both_agree() -> None:
         assert theirs(**inputs).y.tolist() == ours(**inputs).y.tolist()
 
 
-def _megabytes(key: str) -> float:
-    """From the kernel's status, since `ru_maxrss` starts from the parent's."""
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    return int(status[key].split()[0]) / 1024
-
-
 def _cost(generate: Callable[[int, Path], object], operations: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         generate(10, Path(folder, "small"))  # loads the libraries
-        memory, start = _megabytes("VmRSS"), time.process_time()
+        memory, start = megabytes("VmRSS"), time.process_time()
         generate(operations, Path(folder, "large"))
-        return time.process_time() - start, _megabytes("VmHWM") - memory
+        return time.process_time() - start, megabytes("VmHWM") - memory
 
 
 def cost(generate: Callable[[int, Path], object], operations: int, runs: int) -> tuple[float, ...]:

@@ -30,13 +30,15 @@ def sections() -> list[str]:
     return [match[2] for match in _SECTION.finditer(_PAGE.read_text())]
 
 
-def update(section: str, tables: Sequence[Table], *, keep_others: bool = False) -> None:
-    """With `keep_others`, those of its tables that have other titles stay."""
+def update(section: str, tables: Sequence[Table], group: str | None = None) -> None:
+    """Replaces all of a section's tables, or only the one whose title starts with `group`."""
 
     def replace(match: re.Match[str]) -> str:
-        kept = _tables(match[0]) if keep_others else {}
-        texts = kept | {table.title: f"{table}\n\nMeasured on {_processor()}." for table in tables}
-        body = "".join(f"\n{text}\n" for text in texts.values())
+        texts = [f"{table}\n\nMeasured on {_processor()}." for table in tables]
+        if group and match[2] == section:
+            (new,), old = texts, _tables(match[0])
+            texts = [new if title.startswith(group) else text for title, text in old.items()]
+        body = "".join(f"\n{text}\n" for text in texts)
         return f"{match[1]}{body}\n{match[3]}" if match[2] == section else match[0]
 
     text = _SECTION.sub(replace, _PAGE.read_text())

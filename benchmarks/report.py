@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 
 @dataclass
@@ -45,3 +46,9 @@ def figure(value: float) -> str:
 
 def ratio(value: float) -> str:
     return f"{figure(value)}x"
+
+
+def megabytes(key: str) -> float:
+    """From the kernel's status, since `ru_maxrss` starts from the parent's."""
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status[key].split()[0]) / 1024
