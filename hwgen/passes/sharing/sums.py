@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from hwgen.ir import Builder, Interval, Node, hull, ops, span, wrap
 from hwgen.ir.expansions import tree
 from hwgen.ir.names import Kept
-from hwgen.passes.graph import components
+from hwgen.passes.graph import components, timing_graph
 from hwgen.passes.sharing.area import Areas
 
 Product = tuple[int, int]
@@ -239,13 +239,27 @@ class Sums:
             return
         for row, form in rows.items():
             width, b.where = nodes[row].width, nodes[row].where
-            products = [(x, self._constant(form.terms.get(x, 0), width)) for x in columns]
+            # A product with zero must not make the row wait for a value that needs the row.
+            own = [x for x in columns if x in form.terms or self._places[x] < self._places[row]]
+            products = [(x, self._constant(form.terms.get(x, 0), width)) for x in own]
             self._replace(row, self._dot(row, products, form.constant))
         needed = [index for index in members if index in ends and index not in rows]
         graph = {index: () if index in rows else nodes[index].args for index in members}
         while needed:  # the rows that were left out keep their adders
             needed += graph.pop(needed.pop(), ())
         self.taken.update(graph, rows)
+
+    @cached_property
+    def _places(self) -> list[tuple[int, int]]:
+        """An order of dependence, even through registers, with each node as late as it can be."""
+        graph, levels = timing_graph(self.nodes), [0] * len(self.nodes)
+        for found in reversed([*components(graph)]):
+            level = min(levels[index] for index in found)
+            for arg in (arg for index in found for arg in graph[index]):
+                levels[arg] = min(levels[arg], level - 1)
+            for index in found:
+                levels[index] = level
+        return [(level, index) for index, level in enumerate(levels)]
 
     def _pays(self, members: list[int], rows: dict[int, _Form], columns: list[int]) -> bool:
         nodes, areas, steps = self.nodes, self.areas, self.interval

@@ -142,6 +142,31 @@ def test_a_stage_that_narrows_its_value_still_does():
 
 
 @module
+class Chained:
+    """The last rows of its matrix take a value that comes from the first."""
+
+    late: int
+
+    x = Input(Array(S8, 7))
+    y = Output()
+
+    @reference
+    def definition(self):
+        weights, xs = numbers(8, 8).tolist(), list(self.x)
+        first = sum(w * x for w, x in zip(weights[0], xs))
+        xs.append(delay(S8.wrap(first >> 3), self.late))
+        self.y.drive([sum(w * x for w, x in zip(row, xs)) for row in weights[1:]])
+
+
+@pytest.mark.parametrize("late", [0, 1])
+def test_filling_a_matrix_with_zeros_makes_no_loop(late):
+    weights, xs = numbers(8, 8), numbers(6, 7)
+    extra = np.pad((xs @ weights[0, :7] >> 3).astype(np.int8), (late, 0))[: len(xs)]
+    expected = np.column_stack([xs, extra]) @ weights[1:].T
+    assert results(streamed(Chained(late=late), interval=16), xs, **ECP5) == expected.tolist()
+
+
+@module
 class Quotients:
     x = Input(Array(UInt(12), 4))
     y = Output(UInt(16))
