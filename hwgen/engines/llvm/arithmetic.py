@@ -20,8 +20,8 @@ from hwgen.ir.expansions import tree
 
 _LONGEST_MUX_TREE = 8
 """Past this many constants, a choice among them is a table in memory."""
-_FEWEST_SHIFTED = 4
-"""A choice among this many bits of a word, or fewer, is made with gates."""
+_MOST_BITS, _MOST_PARTS = 4, 16
+"""A shift that picks one of so few bits, or parts of a wide value, is a choice among those."""
 
 
 def _constant(b: Arithmetic, width: int, value: int) -> Computed:
@@ -180,9 +180,12 @@ def _shift_left(b: Arithmetic, width: int, _: int, x: Value, amount: Value) -> C
 def _shift_right(b: Arithmetic, width: int, _: None, x: Value, amount: Value) -> Computed:
     if not amount.words:
         return _slice(b, width, amount.range.lo, x)
-    if width == 1 and amount.range.hi < _FEWEST_SHIFTED:
-        bits = (b.apply(ops.SLICE, x, attr=k, width=1) for k in range(amount.range.hi + 1))
-        return _select(b, 1, None, amount, *bits)[0], False
+    step = b.low_zeros(amount.words[0])
+    starts = range(0, min(amount.range.hi + 1, x.width), 1 << step)
+    most = _MOST_BITS if width == 1 else _MOST_PARTS * (x.width > 64 and width <= 1 << step)
+    if len(starts) <= most and not x.signed:
+        parts = (b.apply(ops.SLICE, x, attr=start, width=width) for start in starts)
+        return _select(b, width, None, b.apply(ops.SLICE, amount, attr=step), *parts)[0], False
     words = _shift("ashr" if x.signed else "lshr", b, max(width, x.width), x, amount)[0]
     return words[: limb_count(width)], True
 

@@ -259,6 +259,13 @@ class Words:
             return self.shift("lshr", args[0], spare)
         return self.immediate("and", a, ones(width))
 
+    def low_zeros(self, a: int) -> int:
+        """How many of a word's lowest bits are plainly zero."""
+        op, bits, args, _ = self.list[a]
+        while op in ("zext", "trunc", "and") and bits > 1:
+            op, _, args, _ = self.list[args[0]]
+        return min(self.constants.get(args[1], 0), bits) if op == "shl" else 0
+
     def half(self, a: int, low: int) -> int:
         """The 32 bits of a word that start at bit `low`."""
         return self.resize(self.shift("lshr", a, low), 32)

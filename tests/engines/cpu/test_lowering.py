@@ -152,3 +152,19 @@ def test_a_shift_by_an_amount_that_folds_to_a_huge_constant():
         return [b.apply(ops.SHL, x, amount, attr=64, width=64)]
 
     assert results(CpuProgram(function_of([Field(64)], body)), [1, 5]) == [[0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("width", "size", "step"), [(250, 32, 5), (100, 5, 3), (4, 1, 0), (7, 1, 1)]
+)
+def test_a_part_at_an_index_needs_no_shift(width, size, step):
+    def body(b, x, index):
+        amount = b.apply(ops.CONCAT, index, b.const(0), attr=(5, step)) if step else index
+        return [b.apply(ops.SHR, x, amount, width=size)]
+
+    program, rng = CpuProgram(function_of([Field(width), Field(5)], body)), random.Random(0)
+    words = program.kernel(1000).circuit.words
+    assert all(words[word.args[1]].op == "const" for word in words if word.op == "lshr")
+    xs, indices = [rng.getrandbits(width) for _ in range(320)], [*range(32)] * 10
+    expected = [(x >> (index << step)) % 2**size for x, index in zip(xs, indices)]
+    assert results(program, xs, indices) == [expected]
