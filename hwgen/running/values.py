@@ -246,7 +246,7 @@ def _word_bytes(type: Scalar, values: NDArray[Any], what: str, raw: bool) -> Byt
             where=here(),
         )
     data = to_bytes(UInt(64), values, what).reshape(*values.shape[:-1], field.size)
-    if not (fitting := wide.fits(data, field)).all():
+    if field.width % 64 and not (fitting := wide.fits(data, field)).all():
         above = "repeat its sign" if field.signed else "are zero"
         raise Unfit(wide.to_ints(data, field.signed), ~fitting, f"the bits past its width {above}")
     if not raw and type._members():
