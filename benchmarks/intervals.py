@@ -122,8 +122,12 @@ def tables() -> Iterator[Table]:
             design = streamed(kernel, interval=interval)
             figures = interval, spacing(design), -(-products // interval) * blocks
             part = "25k" if figures[-1] <= _DSPS_OF_25K else "45k"
-            found = report(design, target=TARGET, clock_mhz=MHZ, part=part)
-            table.add(name, *(f"{figure:g}" for figure in figures), *_cells(found))
+            for route in (False, True):
+                found = report(design, target=TARGET, clock_mhz=MHZ, part=part, route=route)
+                label = name + ", with --route" * route
+                table.add(label, *(f"{figure:g}" for figure in figures), *_cells(found))
+                if found.met:
+                    break
     yield table
 
     table = Table("designs/digits.py on an ECP5", ["Interval", *columns])

@@ -111,7 +111,7 @@ class Timetable:
                 self._reads[node.args[0]].append(index)
         self.sequence = self._schedule()
         """The nodes in order of dependence within a row."""
-        self.latency = max([0, *(self.first[result] for result in netlist.results)])
+        self.latency = max([0, *map(self._delivered, netlist.results)])
         self._results = netlist.results
         self._write_late()
 
@@ -192,6 +192,11 @@ class Timetable:
         if is_still and not self._ready[source]:
             return self.first[index]
         return max(self.first[index], self.last[source] + 1)
+
+    def _delivered(self, result: int) -> int:
+        """The first cycle that leaves time to write a result into the queue behind the design."""
+        is_late = self._ready[result] + self._timing.gate > self._timing.budget
+        return self._registered(result) if is_late else self.first[result]
 
     def _place(self, index: int) -> bool:
         """Whether the node fits the clock."""
