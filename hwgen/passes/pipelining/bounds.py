@@ -37,6 +37,7 @@ def least_delay(flat: Netlist, chip: Chip) -> int:
     analysis.costs, analysis.arcs = [], []
     for index, (node, cost) in enumerate(zip(nodes, usual)):
         first, later = _block(chip, nodes, node) if cost.delay else (0, 0)
+        first += delays.stray * bool(first)
         arcs = []
         for arg in node.args:
             # Carry chains in a row overlap in time, and synthesis may merge those of one sum.

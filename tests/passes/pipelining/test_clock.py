@@ -159,7 +159,7 @@ def test_a_fixed_latency_is_spread_along_the_logic():
     assert compile_design(parent, ECP5, 150).latency == 9
 
 
-@pytest.mark.parametrize(("latency", "mhz"), [(0, 180), (1, 250)])
+@pytest.mark.parametrize(("latency", "mhz"), [(0, 150), (1, 250)])
 def test_a_fixed_latency_that_is_too_short_says_what_it_reaches(latency, mhz):
     with pytest.raises(DesignError, match=r"can take no stage reaches about \d+ MHz") as raised:
         compile_design(design(mix, latency=latency), ECP5, mhz)
