@@ -93,6 +93,9 @@ def _run_together(
     run: Callable[[int], None], threads: int, taking_part: bool, cancel: threading.Event | None
 ) -> None:
     def finish(k: int, running: threading.Lock) -> None:
+        # A thread that starts late finds that the caller has done all the work, and has its lock.
+        if taking_part and not running.acquire(blocking=False):
+            return
         try:
             run(k)
         finally:
@@ -100,7 +103,8 @@ def _run_together(
 
     locks = [threading.Lock() for _ in range(taking_part, threads)]
     for k, running in enumerate(locks, taking_part):
-        running.acquire()
+        if not taking_part:
+            running.acquire()
         # `Thread.start` waits for the thread to begin, which takes as long as a short job.
         _thread.start_new_thread(finish, (k, running))
     if taking_part:
