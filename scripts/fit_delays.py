@@ -37,8 +37,10 @@ from hwgen.tools.files import write_atomically
 from scripts.kernels import DESIGNS
 from scripts.random_designs import Lookup, random_design
 
-FIXED = ("register", "invert", "dsp_inside", "ram_launch", "multiply")
-"""These are mostly the cells' own delays, which the probes show exactly."""
+FIXED = ("register", "invert", "dsp_inside", "ram_launch", "multiply", "equal")
+"""These are mostly the cells' own delays, which the probes show exactly. A wide test keeps its
+probe's delay too: synthesis often makes it deeper than a fit expects, and a fast clock then misses.
+"""
 NOISE = 0.07
 """About how far a rate is from any prediction, as a share of it."""
 ROUNDS = 5
@@ -132,6 +134,8 @@ class Figures:
             name: dict(zip(points, accumulate([next(values) for _ in points])))
             for name, points in self.curves.items()
         }
+        probed = self.table["curves"]["equal"]
+        curves["equal"] = {bits: delay - delays["stray"] for bits, delay in probed.items()}
         known = {key: self.table[key] for key in ("source", "margin")}
         return known | {
             "delays": self.table["delays"] | delays,
