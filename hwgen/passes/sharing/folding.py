@@ -161,9 +161,9 @@ class Folder:
             operator = operator._replace(attr=self._gated(operator.attr), operands=operands)
             shape = shape._replace(operator=operator, feeds=(*shape.feeds, Feed.SELECTED))
         in_dsp = bool(self._family.dsp and self._family.dsp.accumulates)
-        module = order(unit_module(shape, in_dsp))
+        module = order(unit_module(shape, in_dsp, timed=bool(self._pipeliner)))
         if self._pipeliner:
-            module = without_stages(merge(module, lambda m: None if is_closed(m) else m))
+            module = merge(module, lambda m: None if is_closed(m) else without_stages(m))
         return Built(shape, self._staged(module), in_dsp, is_gated)
 
     def _staged(self, module: Netlist) -> Netlist:

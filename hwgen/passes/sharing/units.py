@@ -112,12 +112,15 @@ class _UnitBuilder(Builder):
         return self.apply(ops.SELECT, index, *items)
 
 
-def unit_module(shape: Shape, in_dsp: bool) -> Netlist:
+def unit_module(shape: Shape, in_dsp: bool, timed: bool) -> Netlist:
     """Its inputs are the index, whether an accumulator starts again, and then the operands.
 
     With `in_dsp`, the accumulator has the form that synthesis moves into a DSP block. It then
     starts again in a job's first step, and has the sum a cycle after the last. Otherwise it is
     cleared after the last step, which needs no multiplexer.
+
+    If it is `timed`, a whole module takes its operands from registers. Such units lie far apart,
+    so the wires to their multiplexers are long.
     """
     b, operator = _UnitBuilder(), shape.operator
     index, again = b.input(max(shape.index_bits, 1)), b.input(1)
@@ -127,7 +130,10 @@ def unit_module(shape: Shape, in_dsp: bool) -> Netlist:
     for (width, signed, *_), feed in zip(operator.operands, shape.feeds):
         if feed is Feed.SELECTED:
             given = [[b.input(width, signed) for _ in range(steps)] for steps in shape.steps]
-            operands.append(b.pick(job, high, [b.pick(step, low, items) for items in given]))
+            picked = b.pick(job, high, [b.pick(step, low, items) for items in given])
+            if timed and operator.op is ops.INSTANCE:
+                picked = b.apply(ops.STAGE, picked, attr=Register(), width=width, signed=signed)
+            operands.append(picked)
         else:
             operands.append(b.const(feed) if isinstance(feed, int) else b.input(width, signed))
     results = _operate(b, operator, operands)
