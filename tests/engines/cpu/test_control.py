@@ -2,12 +2,13 @@
 
 import random
 from collections import Counter
+from itertools import groupby
 
 import numpy as np
 import pytest
 
 from hwgen.engines.cpu import CpuProgram, machine
-from hwgen.engines.cpu.scheduling import guards, statements
+from hwgen.engines.cpu.scheduling import guards, segments, statements
 from hwgen.engines.python import PythonProgram
 from hwgen.ir import Builder, Contents, Field, Node, Register, ops
 from tests.engines.cpu.netlists import (
@@ -154,6 +155,20 @@ def test_a_tile_skips_only_what_no_lane_selects(seed, monkeypatch):
     found = {block.guard for segment in program.kernel(32)._segments for block in segment.blocks}
     assert found - {guards.ALWAYS}
     assert_like_lanes_run_as_python(program, 80, seed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 3])
+def test_a_register_holds_while_its_value_is_skipped(seed, monkeypatch):
+    """Each commit is put in a block of its own, which is too small to be worth a branch."""
+    whole = guards.blocks
+
+    def apart(words, loop, found, followers):
+        runs = groupby(loop, lambda index: words[index].op == "commit" and index)
+        return [block for _, run in runs for block in whole(words, [*run], found, followers)]
+
+    monkeypatch.setattr(segments, "blocks", apart)
+    assert_like_lanes_run_as_python(CpuProgram(processes(seed), threads=1), 80, seed)
 
 
 def test_a_default_that_the_enable_never_lets_through_is_dropped():

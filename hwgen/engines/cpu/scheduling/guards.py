@@ -138,7 +138,9 @@ def blocks(
     made: list[Block] = []
     for guard, group in groupby(reversed(order), guards.__getitem__):
         run = list(group)
-        if sum(_cost(words[index]) for index in run) >= _SMALLEST and guard != ALWAYS:
+        # A commit has to keep its guard, since its value may have been skipped.
+        commits = any(words[index].op == "commit" for index in run)
+        if guard != ALWAYS and (commits or sum(_cost(words[i]) for i in run) >= _SMALLEST):
             made.append(Block(guard, run))
         elif made and made[-1].guard == ALWAYS:
             made[-1].words.extend(run)
