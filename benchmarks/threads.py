@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from timeit import timeit
+
+import numpy as np
+from numpy.typing import NDArray
 
 from benchmarks.case import Case
 from benchmarks.cases import CASES
@@ -13,32 +16,32 @@ from benchmarks.rates import loaded_peer, peer_rows
 from benchmarks.report import Table, ratio
 from hwgen import Model
 
-_PAIRS, _PEER_PAIRS = 9, 3
+_PASSES, _PAIRS = 3, 4
+"""A virtual machine may have less than two whole cores for seconds on end."""
 _PEER_SECONDS = 0.04
 """Long enough that the two processes' different starts hardly count."""
 
 
-def _gains(case: Case) -> tuple[float, float]:
-    """hwgen's and Verilator's. Each ratio is of two runs in a row, which meet the same machine."""
-    shape = (case.shape[0] // 4, *case.shape[1:])
-    one, two, inputs = case.model(1), case.model(2), case.inputs(shape)
+def _rates(case: Case) -> NDArray[np.float64]:
+    """The best of hwgen and then of Verilator, each on one core and on two."""
+    models, inputs = (case.model(1), case.model(2)), case.inputs(case.shape)
 
-    def seconds(model: Model) -> float:
-        return timeit(lambda: model(shape[0], **inputs), number=1)
+    def rate(model: Model) -> float:
+        return 1 / timeit(lambda: model(case.shape[0], **inputs), number=1)
 
-    seconds(two)  # which compiles
-    with loaded_peer(case, one, inputs, shape) as peer:
+    ours = [[rate(model) for model in models] for _ in range(_PAIRS)]
+    with loaded_peer(case, models[0], inputs, case.shape) as peer:
         repeats = math.ceil(_PEER_SECONDS * peer.rate(1) / peer_rows(case))
-        theirs = [
-            peer.wall_rate(2, repeats) / peer.wall_rate(1, repeats) for _ in range(_PEER_PAIRS)
-        ]
-    return median(seconds(one) / seconds(two) for _ in range(_PAIRS)), median(theirs)
+        theirs = [[peer.wall_rate(n, repeats) for n in (1, 2)] for _ in range(_PAIRS)]
+    return np.max([ours, theirs], axis=1)  # type: ignore[no-any-return]
 
 
 def tables() -> Iterator[Table]:
     """Imported designs are left out, as they take long to compile."""
     table = Table("Two cores against one", ["Design", "hwgen's threads", "Verilator's processes"])
-    gains = {case.name: _gains(case) for case in CASES if case.group != "Imported"}
+    cases = [case for case in CASES if case.group != "Imported"]
+    best = np.max([[_rates(case) for case in cases] for _ in range(_PASSES)], axis=0)
+    gains = {case.name: rates[:, 1] / rates[:, 0] for case, rates in zip(cases, best)}
     for name, pair in gains.items():
         table.add(name, *map(ratio, pair))
     for name, summary in (("Geometric mean", geometric_mean), ("Worst", min)):

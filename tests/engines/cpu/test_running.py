@@ -1,4 +1,5 @@
 import _thread
+import gc
 import sys
 import threading
 import time
@@ -70,6 +71,7 @@ def test_memory_is_used_again_only_once_no_view_of_it_is_left():
         (rows,) = program.run(10**6, 1, [as_rows(np.array([value], np.uint32))], NO_RESET).outputs
         return rows.view(np.uint32)[5::7, 0, 0]
 
+    gc.collect()  # or what earlier tests left might be freed meanwhile, and be used first
     first, second = run(1), run(2)
     address = second.ctypes.data
     del second

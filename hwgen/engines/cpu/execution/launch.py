@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import _thread
+import ctypes
 import math
+import os
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -29,6 +32,7 @@ _GRAIN = 100e-6
 BRIEF = 0.05
 _WORD = 1e-10
 """About how long a word of a circuit takes for each lane."""
+_current_core = ctypes.PyDLL(None).sched_getcpu
 
 
 def tile_lanes(kernel: Kernel, lanes: int, threads: int) -> int:
@@ -89,6 +93,16 @@ def launch(
     return failures_in(circuit.requirements, spaces[:, size:]) if counts else []
 
 
+def _take_a_core(taken: set[int]) -> None:
+    """Linux may start a thread on its parent's core, and leave it there until the job is over."""
+    allowed = os.sched_getaffinity(0)
+    if _current_core() in taken and (free := allowed - taken):
+        with suppress(OSError):  # a sandbox may forbid it
+            os.sched_setaffinity(0, free)
+            os.sched_setaffinity(0, allowed)
+    taken.add(_current_core())
+
+
 def _run_together(
     run: Callable[[int], None], threads: int, taking_part: bool, cancel: threading.Event | None
 ) -> None:
@@ -97,10 +111,12 @@ def _run_together(
         if taking_part and not running.acquire(blocking=False):
             return
         try:
+            _take_a_core(cores)
             run(k)
         finally:
             running.release()
 
+    cores = {_current_core()} if taking_part and threads > 1 else set()
     locks = [threading.Lock() for _ in range(taking_part, threads)]
     for k, running in enumerate(locks, taking_part):
         if not taking_part:
@@ -108,6 +124,8 @@ def _run_together(
         # `Thread.start` waits for the thread to begin, which takes as long as a short job.
         _thread.start_new_thread(finish, (k, running))
     if taking_part:
+        if locks:
+            time.sleep(0)  # lets a thread that is waiting for this core move to another
         run(0)
     for running in locks:
         while not running.acquire(timeout=BRIEF):
