@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
@@ -188,7 +189,9 @@ class _Algebra:
         lo = hi = 0
         for term, coefficient in terms.items():
             values = Interval(coefficient, coefficient)
-            for atom in term:
-                values = ops.MUL.bounds(None, values, self._range(atom))
+            for atom, power in Counter(term).items():
+                low, high = self._range(atom)
+                ends = [low**power, high**power, *[0] * (low < 0 < high)]
+                values = ops.MUL.bounds(None, values, Interval(min(ends), max(ends)))
             lo, hi = lo + values.lo, hi + values.hi
         return Interval(lo, hi)

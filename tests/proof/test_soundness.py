@@ -122,3 +122,17 @@ def test_algebra_settles_only_what_is_true():
         settled, untrue = settled + claimed, untrue + (not true)
     assert settled > 100
     assert untrue > 50
+
+
+def test_algebra_knows_that_a_square_is_not_negative():
+    def is_settled(width):
+        b = Builder()
+        x, three = b.append(Node(ops.INPUT, 16, True, (), 0)), b.const(3)
+        square = b.apply(ops.MUL, x, x, width=width)
+        plain = b.apply(ops.ADD, square, b.apply(ops.MUL, x, three))
+        horner = b.apply(ops.MUL, x, b.apply(ops.ADD, x, three))
+        after = settle_equalities(finished(b, b.apply(ops.EQ, plain, horner)))
+        return after.nodes[after.results[0]][::4] == (ops.CONST, 1)
+
+    assert is_settled(31)
+    assert not is_settled(30), "the square of -32768 needs 31 bits"
