@@ -18,6 +18,7 @@ from hwgen.checking.bench.points import Carry
 from hwgen.checking.lanes import Controls
 from hwgen.checking.record import Record, Start
 from hwgen.ir import ops
+from hwgen.passes.pipelining.lines import LONG_FOR_A_CPU
 
 LONGEST_RUN = 1 << 25
 """In cycles. It is enough to wrap a counter of 24 bits that steps in every other cycle."""
@@ -37,8 +38,6 @@ _VECTOR_COST = 4
 _STEADY = {"reset": 0, "rest": 0, "floods": 0}
 _FILLING = {Knob.BIT: (15 * ALWAYS // 16, ALWAYS // 2, ALWAYS // 16), Knob.HOLD: (0, 0, 0)}
 """Lanes in which values keep changing, and an enable of either level is mostly on."""
-_BUFFERED = 256
-"""A longer delay line runs as a circular buffer, and costs no more."""
 
 _Speeds = NDArray[np.float64]
 """In steps a cycle, with a sign, for each lane and each counter."""
@@ -167,7 +166,8 @@ def fill_chains(record: Record, work: float) -> bool:
     if needed < _FIRST_STAGE:
         return True
     delays = sum(node.op is ops.REG and nodes[node.args[0]].op is ops.REG for node in nodes)
-    allowed = work / (len(nodes) - delays + min(delays, _BUFFERED))
+    # A longer delay line runs as a circular buffer, and costs no more.
+    allowed = work / (len(nodes) - delays + min(delays, LONG_FOR_A_CPU))
     count = lanes.few if needed * _VECTOR_COST * 8 < allowed else _NARROW
     cycles = int(min(needed, max(allowed / _NARROW, 2), LONGEST_RUN))
     controls = lanes.setting(record.controls(count), _STEADY)

@@ -82,7 +82,10 @@ class Systolic:
 
     m: int
     k: int
-    n: int
+    words: int
+    """The transfers in a row of A."""
+    tiles: int
+    """The transfers in a row of B or C."""
     rows: int
     columns: int
     interleave: int
@@ -103,7 +106,7 @@ class Systolic:
 
     def _schedule(self, has_a: Signal, has_b: Signal, drained: Signal) -> _Round:
         go, awake = Wire(Bit), Wire(Bit)
-        tile = count("tile", self._tiles, awake)
+        tile = count("tile", self.tiles, awake)
         strip = count("strip", self._strips, tile.done)
         index = count("index", self.k, go)
         group = count("group", self._groups, index.done)
@@ -121,14 +124,14 @@ class Systolic:
     def _fetch_a(self, a: Signal, now: _Round, has_a: Signal) -> Signal:
         """An element for each row of cells. There is room for the next group beside this one."""
         taken = a.valid & a.ready
-        place = self._place("a", self._words, taken)
+        place = self._place("a", self.words, taken)
         loaded = taken & place.ends_group
         has_a.drive(tally(2, delay(loaded), now.index.done)[0])
         a.ready.drive(tally(2, loaded, now.after(now.index.done))[1])
         to = delay(concat(count("a_half", 2, loaded).value, place.strip, place.word))
 
         element = count("element", self.columns, now.go, restart=now.index.last)
-        word = count("word", self._words, element.done | now.index.done)
+        word = count("word", self.words, element.done | now.index.done)
         half = count("half", 2, now.index.done)
         read = delay(concat(now.held(half.value), now.strip, now.held(word.value)))
         words = (
@@ -142,15 +145,15 @@ class Systolic:
         """A word of B. A row is kept until the last group has used it."""
         depth = self.k if self._groups > 1 else 2 + -(-_REFILL_CYCLES // self._sums)
         taken = b.valid & b.ready
-        loaded = count("b_tile", self._tiles, taken).done
+        loaded = count("b_tile", self.tiles, taken).done
         has_b.drive(tally(depth, delay(loaded), now.go & now.is_first_group)[0])
         b.ready.drive(tally(depth, loaded, now.after(now.go & now.group.last))[1])
-        to = delay(count("b_address", depth * self._tiles, taken).value)
+        to = delay(count("b_address", depth * self.tiles, taken).value)
 
         row = now.index if self._groups > 1 else count("b_row", depth, now.go)
         start = Reg(to.type)
         with when(now.go):
-            start.drive(mux(row.last, 0, start + self._tiles).wrap(start.type))
+            start.drive(mux(row.last, 0, start + self.tiles).wrap(start.type))
         read = delay((now.held(start) + now.tile).wrap(start.type))
         return delay(ram("b", delay(b.data), delay(taken), to, read))  # type: ignore[no-any-return]
 
@@ -176,7 +179,7 @@ class Systolic:
     def _drain(self, c: Signal, totals: Signal, finished: Signal, drained: Signal) -> None:
         """Queues the sums that start to appear two cycles after `finished`."""
         collecting = Wire(Bit)
-        place = self._place("c", self._tiles, collecting)
+        place = self._place("c", self.tiles, collecting)
         collecting.drive(flag("collects", finished, place.ends_group))
         picked = (column[delay(place.turn, j + 1)] for j, column in enumerate(totals.T))
 
@@ -185,10 +188,10 @@ class Systolic:
         out.valid.drive(delay(collecting, self.columns + 1))
         out.last.drive(delay(place.ends_matrix, self.columns + 1))
         # A group's last round waits until the queue is empty, so it always has room.
-        depth = min(self.rows * self._strips, self.m) * self._tiles
+        depth = min(self.rows * self._strips, self.m) * self.tiles
         head = _queued(out, depth)
         head.ready.drive(c.ready)
-        sent = self._place("sent", self._tiles, delay(head.valid & c.ready))
+        sent = self._place("sent", self.tiles, delay(head.valid & c.ready))
         drained.drive(delay(sent.ends_group))
         c.valid.drive(head.valid)
         c.last.drive(head.last)
@@ -202,18 +205,10 @@ class Systolic:
         turn = count(f"{name}_turn", self.rows, strip.done | row.done, restart=row.last)
         return _Place(word.value, strip.value, turn.value, turn.done | row.done, row.done)
 
-    @property
-    def _words(self) -> int:
-        return -(-self.k // self.columns)
-
-    @property
-    def _tiles(self) -> int:
-        return -(-self.n // self.columns)
-
     @cached_property
     def _strips(self) -> int:
         """Enough to give the adder its cycles, and chosen to leave the fewest rows idle."""
-        least, needed = -(-self.interleave // self._tiles), -(-self.m // self.rows)
+        least, needed = -(-self.interleave // self.tiles), -(-self.m // self.rows)
         return min(range(least, 2 * least), key=lambda strips: -(-needed // strips) * strips)
 
     @property
@@ -223,7 +218,7 @@ class Systolic:
     @property
     def _sums(self) -> int:
         """Those of each cell, which is also the number of cycles in a round."""
-        return self._strips * self._tiles
+        return self._strips * self.tiles
 
     @property
     def _multiply_cycles(self) -> int:

@@ -147,7 +147,9 @@ class Gemm:
         is_float = isinstance(self.type, Float)
         total = self._sum_type if is_float else self._default_sum_type()
         interleave = self.interleave or (_FLOAT_INTERLEAVE if is_float else 1)
-        array = Systolic(self.m, self.k, self.n, self.rows, self.columns, interleave, total)
+        array = Systolic(
+            self.m, self.k, self._words, self._tiles, self.rows, self.columns, interleave, total
+        )
         array.build(self.a, self.b, self.c)
 
     @implementation

@@ -29,7 +29,7 @@ _KEPT = 3
 _SHALLOWEST = 16
 _FEWEST_BITS = 256
 """A delay line with fewer bits stays as registers, since a RAM needs an address counter."""
-_LONG_FOR_A_CPU = 256
+LONG_FOR_A_CPU = 256
 """Shorter runs cost little in vectors, and with no memory a long lane can be cut into chunks."""
 
 
@@ -54,7 +54,7 @@ def _shorten(netlist: Netlist, chip: Chip, budget: int) -> Netlist:
 @observed
 def shorten_lines_for_cpu(netlist: Netlist) -> Netlist:
     """The same, for each run that a processor would take longer to shift than to index."""
-    return _in_ram(netlist, [run for run in runs(netlist) if len(run) >= _LONG_FOR_A_CPU])
+    return _in_ram(netlist, [run for run in runs(netlist) if len(run) >= LONG_FOR_A_CPU])
 
 
 def _in_ram(netlist: Netlist, lines: Sequence[Sequence[int]]) -> Netlist:
